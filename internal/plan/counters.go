@@ -1,5 +1,7 @@
 package plan
 
+import "encoding/json"
+
 // A Counter names a sum that tasks add to.
 type Counter struct {
 	Group, Name string
@@ -13,6 +15,33 @@ func (c Counters) Add(other Counters) {
 	for counter, n := range other {
 		c[counter] += n
 	}
+}
+
+// MarshalJSON writes c as an object of groups, each an object of names.
+func (c Counters) MarshalJSON() ([]byte, error) {
+	groups := map[string]map[string]int64{}
+	for counter, n := range c {
+		if groups[counter.Group] == nil {
+			groups[counter.Group] = map[string]int64{}
+		}
+		groups[counter.Group][counter.Name] = n
+	}
+	return json.Marshal(groups)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (c *Counters) UnmarshalJSON(data []byte) error {
+	var groups map[string]map[string]int64
+	if err := json.Unmarshal(data, &groups); err != nil {
+		return err
+	}
+	*c = Counters{}
+	for group, names := range groups {
+		for name, n := range names {
+			(*c)[Counter{group, name}] = n
+		}
+	}
+	return nil
 }
 
 // The groups of the built-in counters.
