@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/internal/daemon"
+)
+
+// backgroundVariable is set for a daemon whose standard error is a file that nothing rotates.
+const backgroundVariable = "MILLRACE_BACKGROUND"
+
+// daemonCommand returns the command that runs a daemon in the foreground. run must return
+// soon after its context ends. description should end with an example.
+func daemonCommand(role daemon.Role, usage, description string, run func(context.Context, *daemon.Daemon) error) *cli.Command {
+	return &cli.Command{
+		Name:            string(role),
+		Category:        "Cluster",
+		Usage:           usage,
+		ArgsUsage:       "[-D key=value]... [-conf FILE] [-fs URI] [-jt HOST:PORT]",
+		Description:     description,
+		SkipFlagParsing: true,
+		HideHelpCommand: true,
+		Action: func(c *cli.Context) error {
+			settings, args, err := conf.FromArgs(c.Args().Slice())
+			if err != nil {
+				return cli.Exit(err, 2)
+			} else if asksForHelp(args) {
+				return cli.ShowSubcommandHelp(c)
+			} else if len(args) > 0 {
+				return cli.Exit(fmt.Sprintf("unexpected argument %q; see millrace %s -help", args[0], role), 2)
+			}
+			return runDaemon(c.Context, settings, role, run)
+		},
+	}
+}
+
+func asksForHelp(args []string) bool {
+	return len(args) > 0 && slices.Contains([]string{"-h", "-help", "--help"}, args[0])
+}
+
+func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run func(context.Context, *daemon.Daemon) error) error {
+	var echo io.Writer
+	if os.Getenv(backgroundVariable) == "" {
+		echo = os.Stderr
+	}
+	d, err := daemon.Open(settings, role, echo)
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	if err := run(ctx, d); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		d.Log.Error(string(role)+" failed", "error", err)
+		return err
+	}
+	d.Log.Info(string(role) + " stopped")
+	return nil
+}
