@@ -1,6 +1,9 @@
 package conf
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Settings of the storage clients.
 var (
@@ -8,6 +11,8 @@ var (
 		"The user that HDFS sees without Kerberos. By default $HADOOP_USER_NAME, else the login name.")
 	HomePrefix = declare("dfs.user.home.dir.prefix", "/user", text,
 		"The parent of home directories, from which relative HDFS paths start.")
+	OutputLease = declare("millrace.output.lease", "60s", duration(time.Second),
+		"How long a job's claim on an output in HDFS or S3 may go unrenewed before another job takes it over.")
 )
 
 // IsSecret reports whether a key's value must never be shown or logged.

@@ -50,6 +50,8 @@ type FS interface {
 	Remove(ctx context.Context, name string) error
 	// RemoveAll removes name and all below it. A missing name is no error.
 	RemoveAll(ctx context.Context, name string) error
+	// Touch sets an existing file's modification time to now.
+	Touch(ctx context.Context, name string) error
 }
 
 // Errors that have no counterpart in [io/fs].

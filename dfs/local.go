@@ -8,6 +8,7 @@ import (
 	"path"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // Local is this machine's file system.
@@ -109,6 +110,30 @@ func (localFS) Rename(_ context.Context, from, to string) error {
 func (localFS) Remove(_ context.Context, name string) error { return os.Remove(name) }
 
 func (localFS) RemoveAll(_ context.Context, name string) error { return os.RemoveAll(name) }
+
+func (localFS) Touch(_ context.Context, name string) error {
+	return os.Chtimes(name, time.Time{}, time.Now())
+}
+
+// IsLocal reports whether fsys is this machine's file system.
+func IsLocal(fsys FS) bool { return fsys.URI() == localURI }
+
+// SyncDir makes the changes to a directory's entries durable. Only local ones need it.
+func SyncDir(fsys FS, dir string) error {
+	if !IsLocal(fsys) {
+		return nil
+	}
+	f, err := os.Open(dir)
+	if err == nil {
+		defer f.Close()
+		err = f.Sync()
+	}
+	// A drop box cannot be opened, and some network file systems do not sync directories.
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
+}
 
 // writeBackEvery is how far a durable file may get ahead of the disk's queue. Starting
 // write-back as the file grows leaves Close only the last stretch to wait for.

@@ -1,0 +1,95 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/dfs"
+)
+
+// CheckFinished refuses a name or pattern that an unfinished commit is changing, even if
+// nothing has that name for the moment. Readers call it for each path that a user gave.
+func CheckFinished(ctx context.Context, fsys dfs.FS, pattern string) error {
+	patterns, err := dfs.Alternatives(pattern)
+	if err != nil {
+		return err
+	}
+	for _, p := range patterns {
+		p = realName(fsys, path.Clean(p))
+		for dir := p; ; dir = path.Dir(dir) {
+			for _, place := range (output{fsys: fsys, name: dir}).places() {
+				if err := checkPlace(ctx, fsys, place, elements(p)); err != nil {
+					return err
+				}
+			}
+			if dir == "/" {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// checkPlace looks for manifests in the workspaces that match place.
+func checkPlace(ctx context.Context, fsys dfs.FS, place string, reading []string) error {
+	workspaces := []dfs.Info{{Name: place}}
+	if dfs.HasGlob(place) {
+		workspaces, _ = dfs.Glob(ctx, fsys, place) // The reader's own glob reports any failure.
+	}
+	for _, w := range workspaces {
+		if err := checkWorkspace(ctx, fsys, w.Name, reading); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckListing refuses a directory, given its entries, that holds an unfinished commit.
+// Readers call it for each directory that they read whole. It is free for most.
+func CheckListing(ctx context.Context, fsys dfs.FS, entries []dfs.Info) error {
+	for _, entry := range entries {
+		if base := entry.Base(); !entry.IsDir() || base[0] != '.' || !strings.HasSuffix(base, workspaceName) {
+			continue
+		}
+		// In an object store, claiming a new output is enough to make its directory appear.
+		if out := (output{fsys: fsys, name: ownerOf(entry.Name)}); len(entries) == 1 && out.isObjects() {
+			return refuse(out)
+		}
+		if err := checkWorkspace(ctx, fsys, entry.Name, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkWorkspace(ctx context.Context, fsys dfs.FS, workspace string, reading []string) error {
+	m, err := readManifest(ctx, fsys, workspace)
+	// Readers often have no rights over the directories above their own.
+	if dfs.IsMissing(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	out := output{fsys: fsys, name: ownerOf(workspace)}
+	if slices.ContainsFunc(m.steps, func(s step) bool { return meets(reading, path.Join(out.name, s.name)) }) {
+		return refuse(out)
+	}
+	return nil
+}
+
+func refuse(out output) error {
+	return fmt.Errorf("%s cannot be read, as %w; wait for the job that writes it, or if that has died, run it again or run: millrace fs -recover %[1]s", out, ErrUnfinished)
+}
+
+// Recover finishes or discards what a dead job left of an output, as the next job to write
+// it would.
+func Recover(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string) error {
+	return output{fsys: fsys, name: realName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+}
