@@ -17,7 +17,7 @@ import (
 type Decoder struct {
 	Data []byte
 
-	funcs Funcs
+	funcs FuncDecoder
 	plain slab   // for elements without pointers
 	typed []slab // one for each type of element with pointers
 }

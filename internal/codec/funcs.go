@@ -11,21 +11,25 @@ import (
 // This file serves values that hold functions, as records never do. Each value is given by a
 // pointer to it, and each function as the one word that a func variable holds.
 
-// Funcs encodes and decodes the functions within a value.
-type Funcs interface {
+// A FuncEncoder writes the functions within a value.
+type FuncEncoder interface {
 	AppendFunc(dst []byte, f unsafe.Pointer) ([]byte, error)
+}
+
+// A FuncDecoder reads them back.
+type FuncDecoder interface {
 	DecodeFunc(d *Decoder) (unsafe.Pointer, error)
 }
 
 // AppendValue encodes what pointer points to.
-func AppendValue(dst []byte, pointer reflect.Value, funcs Funcs) (_ []byte, err error) {
+func AppendValue(dst []byte, pointer reflect.Value, funcs FuncEncoder) (_ []byte, err error) {
 	defer catch(&err)
 	w := walk{funcs: funcs}
 	return w.append(dst, w.layoutOf(pointer.Type().Elem()), pointer.UnsafePointer()), nil
 }
 
 // DecodeValue reads a t that AppendValue wrote, and returns a pointer to it.
-func DecodeValue(data []byte, t reflect.Type, funcs Funcs) (pointer reflect.Value, err error) {
+func DecodeValue(data []byte, t reflect.Type, funcs FuncDecoder) (pointer reflect.Value, err error) {
 	defer catch(&err)
 	d := Decoder{Data: data, funcs: funcs}
 	pointer = d.decodeNew(must(layoutOf(t, true)))
@@ -66,9 +70,8 @@ func ReplaceFuncs(pointer reflect.Value, replace func(f unsafe.Pointer) (unsafe.
 	return w.clone(w.layoutOf(pointer.Type().Elem()), pointer.Elem()), nil
 }
 
-// A replacer is the Funcs of a walk that stays in this process, where an address will do.
+// A replacer is the FuncEncoder of a walk that stays in this process, where an address will do.
 type replacer struct {
-	Funcs
 	replace func(f unsafe.Pointer) (unsafe.Pointer, error)
 }
 

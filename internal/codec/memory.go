@@ -51,8 +51,8 @@ func box(v reflect.Value) reflect.Value {
 
 // A walk is the state of one pass over a value.
 type walk struct {
-	funcs  Funcs // nil in records
-	digest bool  // the bytes are only to be hashed, so take short cuts
+	funcs  FuncEncoder // nil in records
+	digest bool        // the bytes are only to be hashed, so take short cuts
 
 	// Cycles are found by Brent's method: the path from the root leaves a mark at each depth
 	// that is a power of two, and must not come to its latest mark again.
