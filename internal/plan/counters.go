@@ -74,10 +74,11 @@ var (
 
 // Counters kept by the scheduler.
 var (
-	LaunchedTasks  = Counter{JobGroup, "Launched tasks"}
-	FailedTasks    = Counter{JobGroup, "Failed tasks"}
-	KilledTasks    = Counter{JobGroup, "Killed tasks"}
-	DataLocalTasks = Counter{JobGroup, "Data-local map tasks"}
-	RackLocalTasks = Counter{JobGroup, "Rack-local map tasks"}
-	OtherTasks     = Counter{JobGroup, "Other local map tasks"}
+	LaunchedTasks   = Counter{JobGroup, "Launched tasks"}
+	FailedTasks     = Counter{JobGroup, "Failed tasks"}
+	KilledTasks     = Counter{JobGroup, "Killed tasks"}
+	DataLocalTasks  = Counter{JobGroup, "Data-local map tasks"}
+	RackLocalTasks  = Counter{JobGroup, "Rack-local map tasks"}
+	CacheLocalTasks = Counter{JobGroup, "Cache-local tasks"}
+	OtherTasks      = Counter{JobGroup, "Other local map tasks"}
 )
