@@ -24,6 +24,8 @@ var (
 		"Whether map output and spills are compressed with s2. Blocks that shrink by less than a fifth stay as they are.", "mapred.compress.map.output")
 	MaxResultSize = declare("millrace.driver.max.result.size", "1g", size,
 		"The most encoded bytes that one action may bring to the driver.")
+	RerunTask = declare("millrace.rerun.task", "", text,
+		"STAGE:INDEX of one task to run again in local mode, for debugging. The program stops after it, and publishes nothing.")
 	CompressOutput = declare("mapreduce.output.fileoutputformat.compress", "false", boolean,
 		"Whether output files are compressed.", "mapred.output.compress")
 	OutputCodec = declare("mapreduce.output.fileoutputformat.compress.codec", "deflate", text,

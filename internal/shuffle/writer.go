@@ -1,0 +1,130 @@
+package shuffle
+
+import (
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/millrace-project/millrace/internal/plan"
+)
+
+// A Level says where an output may be kept.
+type Level uint8
+
+// The levels. The zero Level keeps nothing.
+const (
+	// Memory output is dropped when there is no room.
+	Memory Level = iota + 1
+	MemoryAndDisk
+	Disk
+)
+
+// A Writer is a Buffer whose content ends up in the Store: a task's shuffle output, or a cached partition.
+type Writer struct {
+	*Buffer
+	name  Name
+	level Level
+	// reserved is the part of the Store's memory that the writer has grown into.
+	reserved int64
+	dropped  bool
+	hash     xxh3.Hasher
+}
+
+// NewWriter returns a Writer of the named output.
+func NewWriter(env *Env, name Name, partitions int, sorted bool, level Level) *Writer {
+	w := &Writer{Buffer: NewBuffer(env, partitions, sorted), name: name, level: level}
+	w.overflow = w.makeRoom
+	env.track((*reservation)(w))
+	return w
+}
+
+// A reservation gives a Writer's share of the Store back, also when its task is cut short.
+type reservation Writer
+
+func (r *reservation) Close() error {
+	r.env.Store.unreserve(r.reserved)
+	r.reserved = 0
+	return nil
+}
+
+// reserve moves what is held from the task's account to the Store's.
+func (w *Writer) reserve(n int64) bool {
+	if w.level == Disk || w.file != nil || w.dropped || !w.env.Store.reserve(w.env, w.name, n) {
+		return false
+	}
+	w.reserved += n
+	return true
+}
+
+func (w *Writer) makeRoom() {
+	switch {
+	case !w.sorted && w.reserve(w.env.Limit-w.room):
+		w.room = w.env.Limit
+		return
+	case w.level == Memory:
+		// The partition will not be kept, but it still needs its fingerprint.
+		for _, frame := range w.buckets[0].seal() {
+			_, _ = w.hash.Write(frame)
+		}
+		w.buckets[0].recycle()
+		w.dropped, w.room = true, w.env.Limit
+	default:
+		w.spill()
+	}
+	_ = (*reservation)(w).Close()
+}
+
+// Finish puts the output in the Store, and returns a hash of its records and whether it was kept.
+func (w *Writer) Finish() (fingerprint uint64, kept bool) {
+	defer w.Close()
+	defer w.env.close((*reservation)(w))
+	out := &output{name: w.name, level: w.level}
+	switch inMemory := w.reserve(w.env.Limit - w.room - w.perRecord*w.Records); {
+	case inMemory:
+		out.partitions = make([][][]byte, len(w.buckets))
+		for p := range w.buckets {
+			frames := w.hashed(p, true)
+			for frame := frames(); frame != nil; frame = frames() {
+				out.partitions[p] = append(out.partitions[p], frame)
+				out.size += int64(cap(frame))
+			}
+		}
+	case w.level == Memory:
+		for frames := w.hashed(0, false); frames() != nil; {
+		}
+		return w.hash.Sum64(), false
+	default:
+		path, size, err := w.env.Store.writeFile(w.name, len(w.buckets), w.env.Compress, func(p int) Frames { return w.hashed(p, false) })
+		w.env.check(err)
+		out.path = path
+		w.env.countWritten(w.name, size)
+	}
+	out.fingerprint, out.bytes = w.hash.Sum64(), w.Bytes
+	w.env.Store.put(out)
+	return out.fingerprint, true
+}
+
+// hashed returns a partition's frames, and adds them to the fingerprint as they pass.
+// Only their bytes count, since spills move the boundaries between frames.
+func (w *Writer) hashed(p int, fresh bool) Frames {
+	frames := w.partition(p, fresh).frames()
+	return func() []byte {
+		w.env.Tick()
+		frame := frames()
+		_, _ = w.hash.Write(frame)
+		if frame == nil {
+			// This marks the partition's end: no key is that long.
+			_, _ = w.hash.Write(binary.AppendUvarint(nil, 1<<63))
+			if w.sorted || !fresh {
+				w.buckets[p].recycle()
+			}
+		}
+		return frame
+	}
+}
+
+func (e *Env) countWritten(name Name, size int64) {
+	if name.Stage != 0 {
+		e.Counters[plan.ShuffleDiskBytes] += size
+	}
+}
