@@ -14,9 +14,6 @@ import (
 	"github.com/millrace-project/millrace/internal/daemon"
 )
 
-// backgroundVariable is set for a daemon whose standard error is a file that nothing rotates.
-const backgroundVariable = "MILLRACE_BACKGROUND"
-
 // daemonCommand returns the command that runs a daemon in the foreground. run must return
 // soon after its context ends. description should end with an example.
 func daemonCommand(role daemon.Role, usage, description string, run func(context.Context, *daemon.Daemon) error) *cli.Command {
@@ -32,7 +29,7 @@ func daemonCommand(role daemon.Role, usage, description string, run func(context
 			settings, args, err := conf.FromArgs(c.Args().Slice())
 			if err != nil {
 				return cli.Exit(err, 2)
-			} else if asksForHelp(args) {
+			} else if slices.ContainsFunc(args, isHelpFlag) {
 				return cli.ShowSubcommandHelp(c)
 			} else if len(args) > 0 {
 				return cli.Exit(fmt.Sprintf("unexpected argument %q; see millrace %s -help", args[0], role), 2)
@@ -42,13 +39,11 @@ func daemonCommand(role daemon.Role, usage, description string, run func(context
 	}
 }
 
-func asksForHelp(args []string) bool {
-	return len(args) > 0 && slices.Contains([]string{"-h", "-help", "--help"}, args[0])
-}
+func isHelpFlag(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }
 
 func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run func(context.Context, *daemon.Daemon) error) error {
 	var echo io.Writer
-	if os.Getenv(backgroundVariable) == "" {
+	if os.Getenv(daemon.BackgroundVariable) == "" {
 		echo = os.Stderr
 	}
 	d, err := daemon.Open(settings, role, echo)

@@ -215,3 +215,14 @@ func Printable(text string) string {
 		return r
 	}, text)
 }
+
+// ShellWord quotes text, if it needs it, so that a shell takes it as one word and expands nothing.
+func ShellWord(text string) string {
+	plain := func(r rune) bool {
+		return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("@%+=:,./_-", r)
+	}
+	if text != "" && strings.TrimFunc(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -18,6 +18,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -81,7 +82,8 @@ func Open(c *conf.Conf, role Role, echo io.Writer) (*Daemon, error) {
 		return nil, err
 	}
 	d.openLog(echo)
-	if err := d.updateStatus(func(s *Status) { *s = Status{PID: os.Getpid(), Started: time.Now()} }); err != nil {
+	machine, _ := os.Hostname()
+	if err := d.updateStatus(func(s *Status) { *s = Status{PID: os.Getpid(), Machine: machine, Started: time.Now()} }); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -149,6 +151,14 @@ func (d *Daemon) Address(listener net.Listener) string {
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	return net.JoinHostPort(d.Host, port)
 }
+
+// WebToken returns the token that opens the pages of a cluster's daemons. It does not reveal the secret.
+func WebToken(secret transport.Secret) string {
+	return hex.EncodeToString(secret.Derive("web token")[:16])
+}
+
+// BackgroundVariable is set in the environment of a daemon whose standard error is a file that nothing rotates.
+const BackgroundVariable = "MILLRACE_BACKGROUND"
 
 // CheckAdvertised is for a master's registration handler, whose context it takes. It refuses
 // a worker on another machine that asks to be reached at a loopback HOST or HOST:PORT.

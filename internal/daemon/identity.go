@@ -1,9 +1,12 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -103,6 +106,29 @@ func (id Identity) LogPath() string {
 
 // OutputPath returns the file that has what a background daemon printed, such as why it exited.
 func (id Identity) OutputPath() string { return strings.TrimSuffix(id.LogPath(), ".log") + ".out" }
+
+// Known returns the daemons of a role that have ever run under hadoop.tmp.dir, whatever
+// the other settings now say. Only Role, Dir and a worker's Host are filled in.
+func Known(c *conf.Conf, role Role) ([]Identity, error) {
+	root := conf.StateDir.Get(c)
+	entries, err := os.ReadDir(root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var known []Identity
+	for _, entry := range entries {
+		if name, host, _ := strings.Cut(entry.Name(), "-"); name == string(role) {
+			known = append(known, Identity{Role: role, Host: host, Dir: filepath.Join(root, entry.Name())})
+		}
+	}
+	return known, err
+}
+
+// IsThisMachine reports whether host is a name or address of this machine.
+func IsThisMachine(host string) bool {
+	addresses, _ := net.LookupIP(host)
+	return slices.ContainsFunc(addresses, func(ip net.IP) bool { return ip.IsLoopback() || isOwnAddress(ip) })
+}
 
 func isOwnAddress(ip net.IP) bool {
 	addresses, _ := net.InterfaceAddrs()

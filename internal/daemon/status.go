@@ -20,7 +20,9 @@ type Status struct {
 	// Running comes from the directory's lock, which a dead process cannot hold.
 	Running bool
 	// PID is 0 for an instant after the daemon starts.
-	PID     int
+	PID int
+	// Machine is the system's host name, which tells whose PID it is in a shared directory.
+	Machine string
 	Started time.Time
 	// Address is empty until the daemon is ready.
 	Address string

@@ -39,7 +39,7 @@ type output struct {
 	level Level
 	// fingerprint and bytes describe the records.
 	fingerprint uint64
-	bytes int64
+	bytes       int64
 
 	partitions [][][]byte
 	size       int64

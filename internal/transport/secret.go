@@ -75,13 +75,21 @@ func EnsureSecret(c *conf.Conf) (Secret, error) {
 	if secret, err := LoadSecret(c); !errors.Is(err, fs.ErrNotExist) {
 		return secret, err
 	}
-	if err := createSecretFile(conf.SecretFile.Get(c)); err != nil && !errors.Is(err, fs.ErrExist) {
+	return AdoptSecret(c, []byte(randomSecretText()+"\n"))
+}
+
+// AdoptSecret writes text as the secret file unless there is one, and loads that file.
+func AdoptSecret(c *conf.Conf, text []byte) (Secret, error) {
+	if err := createSecretFile(conf.SecretFile.Get(c), text); err != nil && !errors.Is(err, fs.ErrExist) {
 		return Secret{}, fmt.Errorf("making the cluster secret: %w", err)
 	}
 	return LoadSecret(c)
 }
 
-func createSecretFile(path string) error {
+func createSecretFile(path string, text []byte) error {
+	if _, err := os.Stat(path); err == nil {
+		return fs.ErrExist // Its directory may be read-only.
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -90,7 +98,7 @@ func createSecretFile(path string) error {
 		return err
 	}
 	defer os.Remove(f.Name())
-	_, err = fmt.Fprintln(f, randomSecretText())
+	_, err = f.Write(text)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return err
 	}
