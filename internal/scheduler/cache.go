@@ -140,7 +140,7 @@ func (s *Scheduler) vetCache(a *attempt, outcome *plan.Outcome) (objection strin
 		// If only this task used the first, then the fingerprint of its own output decides.
 		if pin.Shared || pin.Stage != st.ID || pin.Index != a.Index {
 			objection += ", but the first has already been used. " + determinismAdvice
-			s.doom(p, objection)
+			s.doom(p, plan.Failed, objection)
 			return objection
 		}
 	}

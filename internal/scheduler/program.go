@@ -131,12 +131,18 @@ func (s *Scheduler) Release(id string, release plan.Release) {
 	}
 }
 
-// doom fails every job of p, now and later.
-func (s *Scheduler) doom(p *program, reason string) {
+// Kill ends every job of a program, now and later.
+func (s *Scheduler) Kill(id, reason string) {
+	if p := s.programs[id]; p != nil && p.attached {
+		s.doom(p, plan.Killed, reason)
+	}
+}
+
+func (s *Scheduler) doom(p *program, state plan.State, reason string) {
 	p.doomed = reason
 	s.update(p, Update{Doomed: reason})
 	for _, j := range p.sortedJobs() {
-		s.endJob(j, plan.Failed, reason)
+		s.endJob(j, state, reason)
 	}
 }
 

@@ -103,7 +103,7 @@ func (s *Scheduler) vet(a *attempt, outcome *plan.Outcome) (objection string) {
 		objection = changed + ", but data made from the first may have been cached. " + determinismAdvice
 	}
 	if objection != "" {
-		s.doom(st.program, objection)
+		s.doom(st.program, plan.Failed, objection)
 	} else if len(readers) > 0 {
 		s.reset(readers, changed)
 	}

@@ -30,6 +30,7 @@ package scheduler
 
 import (
 	"container/list"
+	"slices"
 	"time"
 
 	"github.com/millrace-project/millrace/internal/plan"
@@ -105,14 +106,14 @@ func (s *Scheduler) Advance(now time.Time) {
 	}
 }
 
-// Busy reports whether any job or attempt is under way.
+// Busy reports whether anything may happen through the mere passing of time.
 func (s *Scheduler) Busy() bool {
 	for _, p := range s.attached {
 		if len(p.jobs) > 0 {
 			return true
 		}
 	}
-	return len(s.running) > 0
+	return len(s.running) > 0 || len(s.expected) > 0 || slices.ContainsFunc(s.live, func(t *tracker) bool { return !t.usable() })
 }
 
 // Flush fills the free slots, and returns all that has been decided since the last call.

@@ -1,0 +1,57 @@
+package driver
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/plan"
+	"github.com/millrace-project/millrace/internal/runner"
+	"github.com/millrace-project/millrace/internal/ship"
+)
+
+// readSecrets collects what [conf.Secrets] names. The setting holds no values, so none shows in a command line.
+func readSecrets(c *conf.Conf) (map[string]string, error) {
+	secrets := map[string]string{}
+	for _, entry := range conf.Secrets.Get(c) {
+		name, file, fromFile := strings.Cut(entry, "=")
+		value, set := os.LookupEnv(name)
+		if fromFile {
+			content, err := os.ReadFile(file)
+			if err != nil {
+				// The path is left out, in case it is the secret itself.
+				return nil, fmt.Errorf("%s: cannot read the file given for %s; write NAME=FILE, or just NAME for an environment variable", conf.Secrets.Key, name)
+			}
+			value = strings.TrimRight(string(content), "\r\n")
+		} else if !set {
+			return nil, fmt.Errorf("%s names %s, but that environment variable is not set", conf.Secrets.Key, name)
+		}
+		secrets[name] = value
+	}
+	return secrets, nil
+}
+
+// describe says what may be shown of a program that is started by command.
+func describe(c *conf.Conf, name string, command []string, masker *strings.Replacer) plan.ProgramStarted {
+	host, _ := os.Hostname()
+	started := plan.ProgramStarted{
+		Name: cmp.Or(conf.JobName.Get(c), name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
+		User: dfs.User(c), Host: host, Settings: c.Values(),
+	}
+	for key := range started.Settings {
+		if conf.IsSecret(key) {
+			started.Settings[key] = runner.Mask
+		}
+	}
+	for _, arg := range command {
+		if key, _, ok := strings.Cut(arg, "="); ok && conf.IsSecret(key) {
+			arg = key + "=" + runner.Mask
+		}
+		started.Command = append(started.Command, masker.Replace(arg))
+	}
+	return started
+}
