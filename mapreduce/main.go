@@ -1,0 +1,117 @@
+package mapreduce
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/internal/console"
+	"github.com/millrace-project/millrace/internal/driver"
+	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/internal/memory"
+)
+
+// Main is the whole main function of a job program. It reads the settings and Hadoop's
+// generic options (see [conf.FromArgs]), calls run with the remaining arguments, shows
+// progress and counters on standard error, and exits as [Execute] describes.
+func Main(run func(d *Driver, args []string) error) {
+	ServeTasks()
+	os.Exit(Execute("", os.Args[1:], run))
+}
+
+// Main calls the function [Main]. It is how the plugin loader, which shares no package with
+// a plugin, finds the plugin's own copy of this one.
+func (*Driver) Main(run func(d *Driver, args []string) error) { Main(run) }
+
+// ServeTasks, in a process that a tasktracker has started, runs tasks and then exits.
+// In any other process it returns at once. [Main] calls it.
+func ServeTasks() { driver.ServeIfExecutor() }
+
+// Execute does the work of [Main] for a program that holds several commands, and returns the
+// exit code: 0 for success, 1 for failure, 2 for bad options or a [Usage] error, and 130 or
+// 143 after SIGINT or SIGTERM.
+func Execute(name string, args []string, run func(d *Driver, args []string) error) int {
+	ctx, stop := cancelOnSignal()
+	defer stop()
+	c, args, err := conf.FromArgs(args)
+	if name = programName(c, name); err != nil {
+		err = usageError{err}
+	} else {
+		err = execute(ctx, name, c, args, run)
+	}
+	if err == nil {
+		return 0
+	}
+	var caught signalError
+	if errors.As(context.Cause(ctx), &caught) {
+		err = caught
+	}
+	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	switch {
+	case caught != 0:
+		return 128 + int(caught)
+	case errors.Is(err, flow.ErrRerunDone):
+		return 0
+	case errors.As(err, new(usageError)):
+		return 2
+	}
+	return 1
+}
+
+func execute(ctx context.Context, name string, c *conf.Conf, args []string, run func(*Driver, []string) error) (err error) {
+	screen := console.New(os.Stderr)
+	defer screen.Close()
+	d, err := flow.Open(ctx, c, driver.Options{Name: name, Observe: screen.Observe})
+	if err != nil {
+		return err
+	}
+	if driver.IsLocal(c) {
+		memory.Tune(d.Memory())
+	}
+	err = errors.New("the driver panicked") // Unless run returns.
+	defer func() {
+		if err = cmp.Or(err, d.Close(err)); err == nil {
+			screen.Summary(d.Ledger().Counters())
+		}
+	}()
+	return run((*Driver)(d), args)
+}
+
+func programName(c *conf.Conf, name string) string {
+	return cmp.Or(conf.JobName.Get(c), name, filepath.Base(os.Args[0]))
+}
+
+type usageError struct{ error }
+
+// Usage returns the error for wrong arguments, such as Usage("IN OUT").
+func Usage(synopsis string) error {
+	return usageError{fmt.Errorf("the arguments are [-D key=value]... %s", synopsis)}
+}
+
+type signalError syscall.Signal
+
+func (s signalError) Error() string { return "stopped by signal: " + syscall.Signal(s).String() }
+
+func (signalError) Unwrap() error { return context.Canceled }
+
+// cancelOnSignal handles one signal, so that a second ends the process at once.
+func cancelOnSignal() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case s := <-signals:
+			cancel(signalError(s.(syscall.Signal)))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
