@@ -16,3 +16,6 @@ func NewBuffer(size int) []byte {
 
 // Freeze returns b as a string without copying it. Nothing may write to those bytes again.
 func Freeze(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Bytes returns a line's bytes without copying them, for a parser that only reads.
+func Bytes(line string) []byte { return unsafe.Slice(unsafe.StringData(line), len(line)) }
