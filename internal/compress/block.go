@@ -33,33 +33,38 @@ func startsWith(r *bufio.Reader, magic string) bool {
 	return string(start) == magic
 }
 
-func newSnappyReader(r io.Reader) (io.ReadCloser, error) {
-	source := buffered(r)
+func newSnappyReader(source *bufio.Reader, old io.Reader) (io.Reader, error) {
 	if startsWith(source, snappyToolMagic) {
-		return io.NopCloser(s2.NewReader(source)), nil
+		return s2.NewReader(source), nil
 	}
-	return io.NopCloser(&blockReader{source: source, unpack: func(plain, packed []byte) (int, error) {
+	return newBlockReader(source, old, func(packed, plain []byte) (int, error) {
 		if n, err := s2.DecodedLen(packed); err != nil || n > len(plain) {
 			return 0, s2.ErrCorrupt
 		}
 		plain, err := s2.Decode(plain, packed)
 		return len(plain), err
-	}}), nil
+	}), nil
 }
 
-func newLZ4Reader(r io.Reader) (io.ReadCloser, error) {
-	source := buffered(r)
+func newLZ4Reader(source *bufio.Reader, old io.Reader) (io.Reader, error) {
 	if startsWith(source, lz4ToolMagic) {
-		return io.NopCloser(lz4.NewReader(source)), nil
+		return lz4.NewReader(source), nil
 	}
-	return io.NopCloser(&blockReader{source: source, unpack: func(plain, packed []byte) (int, error) {
-		return lz4.UncompressBlock(packed, plain)
-	}}), nil
+	return newBlockReader(source, old, lz4.UncompressBlock), nil
+}
+
+func newBlockReader(source io.Reader, old io.Reader, unpack func(packed, plain []byte) (int, error)) *blockReader {
+	r, ok := old.(*blockReader)
+	if !ok {
+		r = new(blockReader)
+	}
+	r.source, r.unpack, r.owed, r.unread = source, unpack, 0, nil
+	return r
 }
 
 type blockReader struct {
 	source        io.Reader
-	unpack        func(plain, packed []byte) (int, error)
+	unpack        func(packed, plain []byte) (int, error)
 	owed          int // Plain bytes of this block that are in chunks not yet read.
 	packed, plain []byte
 	unread        []byte
@@ -101,7 +106,7 @@ func (r *blockReader) nextChunk() error {
 	}
 	room := min(r.owed, largestChunk)
 	r.plain = slices.Grow(r.plain[:0], room)[:room]
-	n, err := r.unpack(r.plain, r.packed)
+	n, err := r.unpack(r.packed, r.plain)
 	if err != nil {
 		return err
 	}
@@ -113,13 +118,13 @@ func (r *blockReader) nextChunk() error {
 	return nil
 }
 
-func newSnappyWriter(w io.Writer) io.WriteCloser {
+func newSnappyWriter(w io.Writer) Writer {
 	return &blockWriter{w: w, pack: func(packed, plain []byte) (int, error) {
 		return len(s2.EncodeSnappy(packed, plain)), nil
 	}}
 }
 
-func newLZ4Writer(w io.Writer) io.WriteCloser {
+func newLZ4Writer(w io.Writer) Writer {
 	var c lz4.Compressor
 	return &blockWriter{w: w, pack: func(packed, plain []byte) (int, error) { return c.CompressBlock(plain, packed) }}
 }
@@ -163,9 +168,13 @@ func (w *blockWriter) Close() error {
 	case w.err != nil:
 	case len(w.plain) > 0:
 		w.flush()
-	case w.block == nil: // An empty stream is one empty block, as from Hadoop.
-		w.block = make([]byte, 4)
+	case len(w.block) == 0: // An empty stream is one empty block, as from Hadoop.
+		w.block = append(w.block, 0, 0, 0, 0)
 		_, w.err = w.w.Write(w.block)
 	}
 	return w.err
+}
+
+func (w *blockWriter) Reset(to io.Writer) {
+	w.w, w.plain, w.block, w.err = to, w.plain[:0], w.block[:0], nil
 }

@@ -5,8 +5,10 @@
 package compress
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -21,8 +23,16 @@ type Codec struct {
 	Class string
 
 	aliases []string // Other names, extensions and classes, in lower case.
-	reader  func(io.Reader) (io.ReadCloser, error)
-	writer  func(io.Writer) io.WriteCloser
+	// reader starts a stream. It may reuse the state of old, an earlier result of its own or nil.
+	reader func(source *bufio.Reader, old io.Reader) (io.Reader, error)
+	writer func(io.Writer) Writer
+}
+
+// A Writer compresses one stream at a time. Close ends the stream, and leaves its destination open.
+type Writer interface {
+	io.WriteCloser
+	// Reset starts another stream, which is much cheaper than another Writer.
+	Reset(io.Writer)
 }
 
 const hadoopPackage = "org.apache.hadoop.io.compress."
@@ -70,26 +80,36 @@ func ForFile(name string) (Codec, bool) {
 	return Codec{}, false
 }
 
-// NewWriter compresses into w. Close ends the stream, and leaves w open.
-func (c Codec) NewWriter(w io.Writer) io.WriteCloser { return c.writer(w) }
+// NewWriter compresses into w.
+func (c Codec) NewWriter(w io.Writer) Writer { return c.writer(w) }
 
-// NewReader decompresses r. Close frees the decompressor, and leaves r open.
-func (c Codec) NewReader(r io.Reader) io.ReadCloser {
-	return &reader{codec: c, source: source{Reader: r}}
+// NewReader decompresses r.
+func (c Codec) NewReader(r io.Reader) *Reader {
+	z := &Reader{codec: c, source: source{Reader: r}}
+	z.buffer = bufio.NewReaderSize(&z.source, 64<<10) // Decompressors are fastest at taking bytes from one.
+	return z
 }
 
-// A reader starts its decompressor at the first read, and says whose fault an error is.
-type reader struct {
-	codec  Codec
-	source source
-	plain  io.ReadCloser
-	err    error
+// A Reader decompresses one input at a time. A fault in the input is a [DataError].
+type Reader struct {
+	codec   Codec
+	source  source
+	buffer  *bufio.Reader
+	plain   io.Reader
+	started bool
+	err     error
 }
 
-func (r *reader) Read(p []byte) (n int, err error) {
-	if r.plain == nil && r.err == nil {
-		r.plain, r.err = r.codec.reader(&r.source)
-		if r.err != nil {
+// Reset starts on another input, which is much cheaper than another Reader.
+func (r *Reader) Reset(input io.Reader) {
+	r.source, r.started, r.err = source{Reader: input}, false, nil
+	r.buffer.Reset(&r.source)
+}
+
+func (r *Reader) Read(p []byte) (n int, err error) {
+	if !r.started {
+		r.started = true
+		if r.plain, r.err = r.codec.reader(r.buffer, r.plain); r.err != nil {
 			r.plain = nil
 		}
 	}
@@ -107,10 +127,9 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	return n, &DataError{Codec: r.codec.Name, Err: r.err}
 }
 
-func (r *reader) Close() error {
-	if r.plain != nil {
-		_ = r.plain.Close() // It would only repeat an error of Read.
-	}
+// Close drops the decompressor's state, and leaves the input open.
+func (r *Reader) Close() error {
+	r.plain, r.started, r.err = nil, true, fs.ErrClosed
 	return nil
 }
 

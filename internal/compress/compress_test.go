@@ -39,7 +39,7 @@ func unpack(c Codec, packed []byte) ([]byte, error) {
 func eachWriter(t *testing.T, test func(*testing.T, Codec, func(io.Writer) io.WriteCloser)) {
 	for _, c := range codecs() {
 		if c.writer != nil {
-			t.Run(c.Name, func(t *testing.T) { test(t, c, c.NewWriter) })
+			t.Run(c.Name, func(t *testing.T) { test(t, c, func(w io.Writer) io.WriteCloser { return c.NewWriter(w) }) })
 		}
 	}
 	c, _ := Lookup("lz4")
@@ -133,6 +133,24 @@ func TestNames(t *testing.T) {
 	} {
 		if c, err := ByName(name); c.Extension != want || (err != nil) != (want == "") {
 			t.Errorf("ByName(%q) = %q, %v; want %q", name, c.Extension, err, want)
+		}
+	}
+}
+
+func TestReset(t *testing.T) {
+	for _, name := range []string{"gzip", "zstd", "deflate", "snappy", "lz4"} {
+		c, _ := Lookup(name)
+		w, r := c.NewWriter(nil), c.NewReader(nil)
+		for _, plain := range []string{"one", "", "two"} {
+			packed := pack(t, func(to io.Writer) io.WriteCloser { w.Reset(to); return w }, []byte(plain))
+			r.Reset(bytes.NewReader(packed[:len(packed)-1]))
+			if _, err := io.ReadAll(r); err == nil {
+				t.Errorf("%s: a cut-off stream was accepted", name)
+			}
+			r.Reset(bytes.NewReader(packed))
+			if got, err := io.ReadAll(r); err != nil || string(got) != plain {
+				t.Errorf("%s: got %q, %v; want %q", name, got, err, plain)
+			}
 		}
 	}
 }

@@ -10,41 +10,35 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// The decompressors take bytes one at a time, and are fastest at it from a bufio.Reader.
-func buffered(r io.Reader) *bufio.Reader { return bufio.NewReaderSize(r, 64<<10) }
-
-func newGzipReader(r io.Reader) (io.ReadCloser, error) {
-	source := buffered(r)
-	z, err := gzip.NewReader(source)
-	if err != nil {
-		return nil, err
+func newGzipReader(source *bufio.Reader, old io.Reader) (io.Reader, error) {
+	if old == nil {
+		z := new(gzip.Reader)
+		old = &members{z, source, func() error {
+			defer z.Multistream(false)
+			return z.Reset(source)
+		}}
 	}
-	z.Multistream(false)
-	return &members{z, source, func() error {
-		defer z.Multistream(false)
-		return z.Reset(source)
-	}}, nil
+	return old, old.(*members).next()
 }
 
-func newZlibReader(r io.Reader) (io.ReadCloser, error) {
-	source := buffered(r)
-	z, err := zlib.NewReader(source)
-	if err != nil {
-		return nil, err
+func newZlibReader(source *bufio.Reader, old io.Reader) (io.Reader, error) {
+	if old != nil {
+		return old, old.(*members).next()
 	}
-	return &members{z, source, func() error { return z.(zlib.Resetter).Reset(source, nil) }}, nil
+	z, err := zlib.NewReader(source)
+	return &members{z, source, func() error { return z.(zlib.Resetter).Reset(source, nil) }}, err
 }
 
 // members reads streams that follow each other. The input may end only between two.
 type members struct {
-	io.ReadCloser
+	io.Reader
 	source *bufio.Reader
 	next   func() error
 }
 
 func (m *members) Read(p []byte) (int, error) {
 	for {
-		n, err := m.ReadCloser.Read(p)
+		n, err := m.Reader.Read(p)
 		if err == io.EOF {
 			if _, err = m.source.Peek(1); err == nil {
 				err = noEOF(m.next())
@@ -63,43 +57,47 @@ func noEOF(err error) error {
 	return err
 }
 
-func newZstdReader(r io.Reader) (io.ReadCloser, error) {
-	// Tasks already fill the cores. The window is the largest that `zstd --long` writes.
-	z, err := zstd.NewReader(buffered(r), zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(1<<31))
-	if err != nil {
-		return nil, err
+func newZstdReader(source *bufio.Reader, old io.Reader) (io.Reader, error) {
+	if old != nil {
+		return old, old.(*zstd.Decoder).Reset(source)
 	}
-	return z.IOReadCloser(), nil
+	// Tasks already fill the cores, so it starts no goroutine. The window is the largest that `zstd --long` writes.
+	return zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(false), zstd.WithDecoderMaxWindow(1<<31))
 }
 
-func newBzip2Reader(r io.Reader) (io.ReadCloser, error) {
-	return io.NopCloser(bzip2.NewReader(buffered(r))), nil
+func newBzip2Reader(source *bufio.Reader, _ io.Reader) (io.Reader, error) {
+	return bzip2.NewReader(source), nil
 }
 
-func newGzipWriter(w io.Writer) io.WriteCloser {
+func newGzipWriter(w io.Writer) Writer {
 	b := bufio.NewWriterSize(w, 256<<10)
 	return flushing{gzip.NewWriter(b), b}
 }
 
-func newZlibWriter(w io.Writer) io.WriteCloser {
+func newZlibWriter(w io.Writer) Writer {
 	b := bufio.NewWriterSize(w, 256<<10)
 	return flushing{zlib.NewWriter(b), b}
 }
 
 // flushing gathers the writes of deflate, which are a few hundred bytes each.
 type flushing struct {
-	io.WriteCloser
+	Writer
 	buffer *bufio.Writer
 }
 
 func (f flushing) Close() error {
-	if err := f.WriteCloser.Close(); err != nil {
+	if err := f.Writer.Close(); err != nil {
 		return err
 	}
 	return f.buffer.Flush()
 }
 
-func newZstdWriter(w io.Writer) io.WriteCloser {
+func (f flushing) Reset(w io.Writer) {
+	f.buffer.Reset(w)
+	f.Writer.Reset(f.buffer)
+}
+
+func newZstdWriter(w io.Writer) Writer {
 	z, _ := zstd.NewWriter(w, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(2<<20), zstd.WithZeroFrames(true)) // Only bad options fail.
 	return z
 }
