@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/millrace-project/millrace/conf"
@@ -36,15 +37,23 @@ func readSecrets(c *conf.Conf) (map[string]string, error) {
 }
 
 // describe says what may be shown of a program that is started by command.
-func describe(c *conf.Conf, name string, command []string, masker *strings.Replacer) plan.ProgramStarted {
+func describe(c *conf.Conf, options Options, command []string, masker *strings.Replacer) plan.ProgramStarted {
 	host, _ := os.Hostname()
 	started := plan.ProgramStarted{
-		Name: cmp.Or(conf.JobName.Get(c), name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
+		Name: cmp.Or(conf.JobName.Get(c), options.Name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
 		User: dfs.User(c), Host: host, Settings: c.Values(),
 	}
 	for key := range started.Settings {
 		if conf.IsSecret(key) {
 			started.Settings[key] = runner.Mask
+		}
+	}
+	if plugin := os.Getenv(ship.PluginVariable); plugin != "" {
+		command = append([]string{"millrace", "submit", plugin}, command[1:]...) // What the user would type.
+	}
+	if end := len(command) - len(options.Args); options.Args != nil && end > 0 && slices.Equal(command[end:], options.Args) {
+		if started.OptionsEnd = end; command[end-1] == "--" {
+			started.OptionsEnd--
 		}
 	}
 	for _, arg := range command {

@@ -56,7 +56,7 @@ func openLocal(ctx context.Context, s *Session, c *conf.Conf, options Options) e
 	}
 	s.id, s.backend = fmt.Sprintf("job_local%d_%08x", now.Unix(), rand.Uint32()), l
 	l.runner = runner.New(config, l)
-	started := describe(c, options.Name, os.Args, l.masker)
+	started := describe(c, options, os.Args, l.masker)
 	started.Local, started.Capacity = true, l.size
 	l.observe(plan.Event{Time: now, Program: s.id, ProgramStarted: &started})
 

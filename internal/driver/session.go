@@ -19,6 +19,10 @@ type Options struct {
 	Name string
 	// Observe, if set, gets the program's events, one at a time. It should be quick.
 	Observe func(plan.Event)
+	// Args, if not nil, are the program's own arguments, with which its command line ends.
+	Args []string
+	// Totals, if set, gives the counters that the program ends with.
+	Totals func() plan.Counters
 }
 
 // ErrClosed fails the jobs of a session that has been closed.
@@ -28,6 +32,7 @@ var ErrClosed = errors.New("the program has ended")
 type Session struct {
 	id      string
 	backend backend
+	totals  func() plan.Counters
 	// ctx ends when no job can succeed any more.
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -52,7 +57,7 @@ type backend interface {
 
 // Open starts a session where [conf.JobTracker] says. ctx governs only the start.
 func Open(ctx context.Context, c *conf.Conf, options Options) (*Session, error) {
-	s := &Session{jobs: map[plan.JobID]*Pending{}}
+	s := &Session{totals: options.Totals, jobs: map[plan.JobID]*Pending{}}
 	s.ctx, s.abort = context.WithCancelCause(context.Background())
 	if options.Observe == nil {
 		options.Observe = func(plan.Event) {}
@@ -160,6 +165,9 @@ func (s *Session) Close(programErr error) (err error) {
 		}
 		if errors.Is(programErr, context.Canceled) {
 			end.State = plan.Killed
+		}
+		if s.totals != nil {
+			end.Counters = s.totals()
 		}
 		err = s.backend.close(end)
 		s.fail(ErrClosed)

@@ -44,6 +44,8 @@ func Open(ctx context.Context, c *conf.Conf, options driver.Options) (*Driver, e
 	if err := ship.SelfCheck(); err != nil {
 		return nil, err
 	}
+	p := &program{conf: c, atClose: map[int]func() error{}}
+	options.Totals = p.ledger.Counters
 	session, err := driver.Open(ctx, c, options)
 	if err != nil {
 		return nil, err

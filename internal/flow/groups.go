@@ -107,8 +107,9 @@ func (g *Groups[K]) NextValue() []byte {
 // Report adds the groups walked to the task's counters, and notes the largest.
 func (g *Groups[K]) Report() {
 	g.task.Env().Counters[plan.ReduceInputGroups] += g.Groups
-	if outcome := g.task.Outcome(); g.hottest > outcome.HotKey.Records {
-		outcome.HotKey = plan.HotKey{Key: describeKey(g.hottestKey), Records: g.hottest}
+	hot := &g.task.Outcome().HotKey
+	if hot.Among += g.Records; g.hottest > hot.Records {
+		hot.Key, hot.Records = describeKey(g.hottestKey), g.hottest
 	}
 }
 

@@ -72,6 +72,8 @@ type CachedBlock struct {
 type HotKey struct {
 	Key     string
 	Records int64
+	// Among is the number of records in all of the attempt's groups.
+	Among int64
 }
 
 // A Failure is why an attempt did not succeed.

@@ -46,6 +46,8 @@ type ProgramStarted struct {
 	Host string
 	// Command is the driver's command line, its executable first.
 	Command []string
+	// OptionsEnd is the index in Command at which more generic options could go, or 0 if unknown.
+	OptionsEnd int
 	// Settings are the values that were set, with secrets masked.
 	Settings map[string]string
 	Local    bool
@@ -57,6 +59,8 @@ type ProgramStarted struct {
 type ProgramEnded struct {
 	State State
 	Error string
+	// Counters, if the driver gave them, are the totals in which a partition that several jobs computed counts once.
+	Counters Counters `json:",omitempty"`
 }
 
 // JobStarted says that a job was submitted.
