@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/millrace-project/millrace/conf"
-	"github.com/millrace-project/millrace/internal/console"
 	"github.com/millrace-project/millrace/internal/driver"
 	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/internal/memory"
@@ -40,23 +39,22 @@ func Execute(name string, args []string, run func(d *Driver, args []string) erro
 	ctx, stop := cancelOnSignal()
 	defer stop()
 	c, args, err := conf.FromArgs(args)
-	if name = programName(c, name); err != nil {
+	name = programName(c, name)
+	ctx, w := newWatcher(ctx, c)
+	if err != nil {
 		err = usageError{err}
 	} else {
-		err = execute(ctx, name, c, args, run)
-	}
-	if err == nil {
-		return 0
+		err = execute(ctx, name, c, args, w, run)
 	}
 	var caught signalError
-	if errors.As(context.Cause(ctx), &caught) {
+	if err != nil && errors.As(context.Cause(ctx), &caught) {
 		err = caught
 	}
-	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	w.conclude(name, err)
 	switch {
 	case caught != 0:
 		return 128 + int(caught)
-	case errors.Is(err, flow.ErrRerunDone):
+	case err == nil || errors.Is(err, flow.ErrRerunDone):
 		return 0
 	case errors.As(err, new(usageError)):
 		return 2
@@ -64,20 +62,23 @@ func Execute(name string, args []string, run func(d *Driver, args []string) erro
 	return 1
 }
 
-func execute(ctx context.Context, name string, c *conf.Conf, args []string, run func(*Driver, []string) error) (err error) {
-	screen := console.New(os.Stderr)
-	defer screen.Close()
-	d, err := flow.Open(ctx, c, driver.Options{Name: name, Observe: screen.Observe})
+func execute(ctx context.Context, name string, c *conf.Conf, args []string, w *watcher, run func(*Driver, []string) error) (err error) {
+	d, err := flow.Open(ctx, c, driver.Options{Name: name, Args: args, Observe: w.observe})
 	if err != nil {
 		return err
 	}
 	if driver.IsLocal(c) {
 		memory.Tune(d.Memory())
 	}
+	finishProfile, err := startProfile(d)
+	if err != nil {
+		return cmp.Or(err, d.Close(err))
+	}
 	err = errors.New("the driver panicked") // Unless run returns.
 	defer func() {
+		w.warn(finishProfile())
 		if err = cmp.Or(err, d.Close(err)); err == nil {
-			screen.Summary(d.Ledger().Counters())
+			w.screen.Summary(d.Ledger().Counters())
 		}
 	}()
 	return run((*Driver)(d), args)

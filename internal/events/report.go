@@ -106,6 +106,9 @@ func (p *Program) Report(stages int) Report {
 			r.Counters.Add(s.figures().Counters)
 		}
 	}
+	if p.end != nil && p.end.Counters != nil {
+		r.Counters = p.end.Counters
+	}
 	return r
 }
 

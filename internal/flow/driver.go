@@ -55,7 +55,8 @@ func Open(ctx context.Context, c *conf.Conf, options driver.Options) (*Driver, e
 		_ = session.Close(err)
 		return nil, err
 	}
-	d := &Driver{p: &program{conf: c, session: session, capacity: capacity, atClose: map[int]func() error{}}}
+	p.session, p.capacity = session, capacity
+	d := &Driver{p: p}
 	// The driver's own work also ends when the program is killed from outside.
 	var cancel context.CancelCauseFunc
 	d.ctx, cancel = context.WithCancelCause(ctx)
