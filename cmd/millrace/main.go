@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/millrace-project/millrace/mapreduce"
 )
 
 var commands []*cli.Command
@@ -20,6 +22,7 @@ var commands []*cli.Command
 func register(more ...*cli.Command) { commands = append(commands, more...) }
 
 func main() {
+	mapreduce.ServeTasks()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	sort.Sort(cli.CommandsByName(commands))

@@ -1,0 +1,105 @@
+package rdd
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/millrace-project/millrace/internal/codec"
+	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/mapreduce"
+)
+
+// A Group is the values of one key, in the order of the input. A large one is on disk, so it
+// may be larger than memory; caching, shuffling or collecting it as a record reads it in.
+// It can be walked any number of times, and each walk gives new copies.
+type Group[V any] struct {
+	values flow.Group
+}
+
+// Len returns the number of values.
+func (g Group[V]) Len() int { return g.values.Len() }
+
+// All walks the values.
+func (g Group[V]) All() iter.Seq[V] {
+	return func(yield func(V) bool) { flow.WalkGroup(g.values, flow.Codec[V]().Decode, new(codec.Decoder), yield) }
+}
+
+// Slice returns the values, in memory.
+func (g Group[V]) Slice() []V {
+	values := make([]V, 0, g.Len())
+	for value := range g.All() {
+		values = append(values, value)
+	}
+	return values
+}
+
+// String prints the values as a slice.
+func (g Group[V]) String() string { return fmt.Sprint(g.Slice()) }
+
+// AppendRecord lets a Group be part of a record.
+func (g Group[V]) AppendRecord(dst []byte) []byte { return g.values.Append(dst) }
+
+// ParseRecord is the inverse of AppendRecord.
+func (g *Group[V]) ParseRecord(data []byte) (err error) {
+	g.values, err = flow.ParseGroup(data)
+	return err
+}
+
+// GroupByKey gathers the values of each key. It shuffles every value, unless r has a known
+// partitioning. To sum or count, [ReduceByKey] is much cheaper.
+func GroupByKey[K, V any](r RDD[Pair[K, V]], partitions ...int) RDD[Pair[K, Group[V]]] {
+	return byKey(r, "groupByKey", byHash(partitions), none{}, func(t *flow.Task, _ none, read func(func(K, V)), emit func(Pair[K, Group[V]])) {
+		sorted := flow.Sort(t, nil, read)
+		defer sorted.Close()
+		groups := flow.NewGroups[K](t, sorted.Read(0), false)
+		for groups.Next() {
+			emit(mapreduce.NewPair(groups.Key, Group[V]{groups.Group()}))
+		}
+		groups.Report()
+	})
+}
+
+// GroupBy gathers the records that have the same key. It shuffles.
+func GroupBy[T, K any](r RDD[T], key func(T) K, partitions ...int) RDD[Pair[K, Group[T]]] {
+	return GroupByKey(KeyBy(r, key), partitions...)
+}
+
+// Cogroup gathers each key's values in a and in b. It shuffles as [Join] does.
+func Cogroup[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Group[V], Group[W]]]] {
+	type row = Pair[K, Pair[Group[V], Group[W]]]
+	return byKeys(a, b, "cogroup", partitions, func(t *flow.Task, _ bool, left func(func(K, V)), right func(func(K, W)), emit func(row)) {
+		as := flow.Sort(t, nil, left)
+		defer as.Close()
+		bs := flow.Sort(t, nil, right)
+		defer bs.Close()
+		flow.Cogroup(t, as, bs, func(key K, as, bs flow.Group) {
+			emit(mapreduce.NewPair(key, mapreduce.NewPair(Group[V]{as}, Group[W]{bs})))
+		})
+	})
+}
+
+// ReduceSorted calls reducer with each key's records, in the order of their second key: a
+// secondary sort. keys returns both. The records can be walked once. It shuffles.
+func ReduceSorted[T, K, S, O any](r RDD[T], keys func(T) (K, S), reducer func(t *Task, key K, records iter.Seq[T], emit func(O)) error, partitions ...int) RDD[O] {
+	n, err := optional(partitions)
+	if err := errors.Join(err, flow.CheckPair[S, T]()); err != nil {
+		return failed[O](r.d, "reduceSorted", err)
+	}
+	mapper := mapreduce.Bind(keys, func(keys func(T) (K, S)) func(*Task, T, func(K, T)) error {
+		return func(_ *Task, record T, emit func(K, T)) error {
+			key, _ := keys(record)
+			emit(key, record)
+			return nil
+		}
+	})
+	order := mapreduce.Bind(keys, func(keys func(T) (K, S)) func(T) S {
+		return func(record T) S {
+			_, second := keys(record)
+			return second
+		}
+	})
+	return Round(r, func(in mapreduce.Input[T]) mapreduce.Results[O] {
+		return withReducers(mapreduce.SortValues(mapreduce.NewJob(in, mapper, reducer), order), n)
+	})
+}

@@ -1,0 +1,154 @@
+package rdd
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/mapreduce"
+)
+
+// An Optional is the side of an outer join that may have no record.
+type Optional[T any] struct {
+	Value   T
+	Present bool
+}
+
+// Or returns the value, or fallback if there is none.
+func (o Optional[T]) Or(fallback T) T {
+	if o.Present {
+		return o.Value
+	}
+	return fallback
+}
+
+func optionalOf[T any](p *T) Optional[T] {
+	if p == nil {
+		return Optional[T]{}
+	}
+	return Optional[T]{*p, true}
+}
+
+// A twoKeyedStep computes a partition from the pairs of two datasets whose keys belong in it.
+type twoKeyedStep[K, V, W, U any] func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(U))
+
+type twoKeyedOperator[K, V, W, U any] struct {
+	left        flow.Emitter[K, V]
+	right       flow.Emitter[K, W]
+	leftSmaller bool
+	step        twoKeyedStep[K, V, W, U]
+}
+
+func (o twoKeyedOperator[K, V, W, U]) Run(t *flow.Task, _ int, emit func(U)) {
+	o.step(t, o.leftSmaller, producer(t, o.left), producer(t, o.right), emit)
+}
+
+// byKeys is byKey for two datasets.
+func byKeys[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation string, partitions []int, step twoKeyedStep[K, V, W, U]) RDD[U] {
+	return newRDD[U](a.d, operation, []Dataset{a, b}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
+		left, right := parents[0], parents[1]
+		p, err := choosePartitioning(d, partitions, left, right)
+		if err := errors.Join(err, flow.CheckPair[K, V](), flow.CheckValue[W]()); err != nil {
+			return nil, named(name, err)
+		}
+		n := newKeyedNode(d, name, p)
+		n.Op = twoKeyedOperator[K, V, W, U]{feed[K, V](d, n, left), feed[K, W](d, n, right), left.Size < right.Size, step}
+		n.Size = max(left.Size, right.Size) // A sum would double in each round of a loop.
+		return n, nil
+	})
+}
+
+// join indexes the side that seems smaller, and streams the other past it.
+func join[K, V, W any](t *flow.Task, leftSmaller, keepLeft, keepRight bool, left func(func(K, V)), right func(func(K, W)), emit func(K, *V, *W)) {
+	if leftSmaller {
+		swapped := func(key K, w *W, v *V) { emit(key, v, w) }
+		flow.Join[K, W, V]{KeepProbe: keepRight, KeepBuild: keepLeft, Emit: swapped}.Run(t, right, left)
+	} else {
+		flow.Join[K, V, W]{KeepProbe: keepLeft, KeepBuild: keepRight, Emit: emit}.Run(t, left, right)
+	}
+}
+
+func row[K, V, W any](key K, left V, right W) Pair[K, Pair[V, W]] {
+	return Pair[K, Pair[V, W]]{Key: key, Value: Pair[V, W]{Key: left, Value: right}}
+}
+
+// Join pairs each value in a with each value in b that has the same key. If one of them has
+// a known partitioning it stays where it is; whichever is not partitioned so is shuffled.
+func Join[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, W]]] {
+	return byKeys(a, b, "join", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[V, W]])) {
+		join(t, leftSmaller, false, false, left, right, func(key K, v *V, w *W) { emit(row(key, *v, *w)) })
+	})
+}
+
+// LeftOuterJoin is [Join] with the pairs of a that have no partner too. It shuffles as Join does.
+func LeftOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, Optional[W]]]] {
+	return byKeys(a, b, "leftOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[V, Optional[W]]])) {
+		join(t, leftSmaller, true, false, left, right, func(key K, v *V, w *W) { emit(row(key, *v, optionalOf(w))) })
+	})
+}
+
+// RightOuterJoin is [Join] with the pairs of b that have no partner too. It shuffles as Join does.
+func RightOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], W]]] {
+	return byKeys(a, b, "rightOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[Optional[V], W]])) {
+		join(t, leftSmaller, false, true, left, right, func(key K, v *V, w *W) { emit(row(key, optionalOf(v), *w)) })
+	})
+}
+
+// FullOuterJoin is [Join] with the pairs of both that have no partner too. It shuffles as Join does.
+func FullOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], Optional[W]]]] {
+	return byKeys(a, b, "fullOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[Optional[V], Optional[W]]])) {
+		join(t, leftSmaller, true, true, left, right, func(key K, v *V, w *W) { emit(row(key, optionalOf(v), optionalOf(w))) })
+	})
+}
+
+// BroadcastJoin is [Join] without a shuffle: small is collected, and sent whole to every
+// executor. It must fit in their memory, and within millrace.driver.max.result.size.
+func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RDD[Pair[K, Pair[V, W]]] {
+	return newRDD[Pair[K, Pair[V, W]]](large.d, "broadcastJoin", []Dataset{large, small}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
+		if err := flow.CheckPair[K, W](); err != nil {
+			return nil, named(name, err)
+		}
+		result, err := flow.CollectLists[Pair[K, W]](d, flow.Action{Name: name, Node: parents[1], Partitions: flow.All(parents[1])})
+		if err != nil {
+			return nil, err
+		}
+		size := 0
+		for _, list := range result.Values {
+			size += len(list) + 4*flow.List(list).Len()
+		}
+		if size >= flow.MaxIndexSize {
+			return nil, fmt.Errorf("%s: the small side takes %d bytes, and the limit is 4 GiB: use Join", name, size)
+		}
+		// As one string behind Bind, it reaches each executor once and needs no check for changes.
+		lists := mapreduce.Bind(string(flow.Encode(result.Values)), func(lists string) func() string { return func() string { return lists } })
+		n := addStep(d, name, parents[0], &broadcast{lists: lists}, func(t *flow.Task, b *broadcast, read func(func(Pair[K, V])), emit func(Pair[K, Pair[V, W]])) {
+			j := flow.Join[K, V, W]{Emit: func(key K, v *V, w *W) { emit(row(key, *v, *w)) }}
+			j.Probe(t, indexBroadcast[K, W](t, b), func(emit func(K, V)) {
+				read(func(p Pair[K, V]) { emit(p.Key, p.Value) })
+			})
+		})
+		n.Partitioning = parents[0].Partitioning
+		return n, nil
+	})
+}
+
+// A broadcast is shared by a stage's tasks on one executor. The first of them indexes it.
+type broadcast struct {
+	lists func() string
+	mu    sync.Mutex
+	index *flow.Index
+}
+
+func indexBroadcast[K, W any](t *flow.Task, b *broadcast) *flow.Index {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.index == nil {
+		b.index = flow.IndexOf(t, func(emit func(K, W)) {
+			for _, list := range flow.Decode[[][]byte]([]byte(resolve(t, b.lists)())) {
+				flow.ReadList(list, func(p Pair[K, W]) { emit(p.Key, p.Value) })
+			}
+		})
+	}
+	return b.index
+}

@@ -1,0 +1,106 @@
+package rdd
+
+import (
+	"iter"
+
+	"github.com/millrace-project/millrace/internal/executor"
+	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/mapreduce"
+)
+
+// Map returns f of each record. It does not shuffle, and forgets a known partitioning; [MapValues] keeps it.
+func Map[T, U any](r RDD[T], f func(T) U) RDD[U] {
+	return narrow(r, "map", f, func(t *flow.Task, f func(T) U, read func(func(T)), emit func(U)) {
+		f = resolve(t, f)
+		read(func(record T) { emit(f(record)) })
+	})
+}
+
+// FlatMap returns whatever f emits for each record. It does not shuffle.
+func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
+	return narrow(r, "flatMap", f, func(t *flow.Task, f func(T, func(U)), read func(func(T)), emit func(U)) {
+		f = resolve(t, f)
+		read(func(record T) { f(record, emit) })
+	})
+}
+
+// Process is [FlatMap] for a function that counts, logs or can fail. It does not shuffle.
+func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) RDD[U] {
+	return narrow(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
+		f = resolve(t, f)
+		read(func(record T) {
+			if err := f((*Task)(t), record, emit); err != nil {
+				t.Fail(err)
+			}
+		})
+	})
+}
+
+// MapPartitions calls f once for each partition, whose index is t.Partition(). The records
+// can be walked once. It does not shuffle.
+func MapPartitions[T, U any](r RDD[T], f func(t *Task, records iter.Seq[T], emit func(U)) error) RDD[U] {
+	return narrow(r, "mapPartitions", f, wholePartition[T, U])
+}
+
+func wholePartition[T, U any](t *flow.Task, f func(*Task, iter.Seq[T], func(U)) error, read func(func(T)), emit func(U)) {
+	t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, read), emit))
+}
+
+// Filter returns the records for which keep is true. It does not shuffle, and keeps a known partitioning.
+func (r RDD[T]) Filter(keep func(T) bool) RDD[T] {
+	return inPlace(r, "filter", keep, func(t *flow.Task, keep func(T) bool, read func(func(T)), emit func(T)) {
+		keep = resolve(t, keep)
+		read(func(record T) {
+			if keep(record) {
+				emit(record)
+			}
+		})
+	})
+}
+
+// KeyBy pairs each record with its key. It does not shuffle.
+func KeyBy[T, K any](r RDD[T], key func(T) K) RDD[Pair[K, T]] {
+	return narrow(r, "keyBy", key, func(t *flow.Task, key func(T) K, read func(func(T)), emit func(Pair[K, T])) {
+		key = resolve(t, key)
+		read(func(record T) { emit(mapreduce.NewPair(key(record), record)) })
+	})
+}
+
+type none = struct{}
+
+// Keys returns the key of each pair. It does not shuffle.
+func Keys[K, V any](r RDD[Pair[K, V]]) RDD[K] {
+	return narrow(r, "keys", none{}, func(_ *flow.Task, _ none, read func(func(Pair[K, V])), emit func(K)) {
+		read(func(p Pair[K, V]) { emit(p.Key) })
+	})
+}
+
+// Values returns the value of each pair. It does not shuffle.
+func Values[K, V any](r RDD[Pair[K, V]]) RDD[V] {
+	return narrow(r, "values", none{}, func(_ *flow.Task, _ none, read func(func(Pair[K, V])), emit func(V)) {
+		read(func(p Pair[K, V]) { emit(p.Value) })
+	})
+}
+
+// MapValues replaces each value by f of it. It does not shuffle, and keeps a known partitioning.
+func MapValues[K, V, W any](r RDD[Pair[K, V]], f func(V) W) RDD[Pair[K, W]] {
+	return inPlace(r, "mapValues", f, func(t *flow.Task, f func(V) W, read func(func(Pair[K, V])), emit func(Pair[K, W])) {
+		f = resolve(t, f)
+		read(func(p Pair[K, V]) { emit(mapreduce.NewPair(p.Key, f(p.Value))) })
+	})
+}
+
+// FlatMapValues pairs each key with whatever f emits for its value. It does not shuffle, and
+// keeps a known partitioning.
+func FlatMapValues[K, V, W any](r RDD[Pair[K, V]], f func(value V, emit func(W))) RDD[Pair[K, W]] {
+	return inPlace(r, "flatMapValues", f, func(t *flow.Task, f func(V, func(W)), read func(func(Pair[K, V])), emit func(Pair[K, W])) {
+		f = resolve(t, f)
+		var key K
+		own := flow.Owned[K]()
+		withKey := func(value W) { emit(mapreduce.NewPair(own(key), value)) }
+		read(func(p Pair[K, V]) {
+			key = p.Key
+			f(p.Value, withKey)
+		})
+	})
+}

@@ -1,0 +1,265 @@
+package rdd_test
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/mapreduce/format"
+	"github.com/millrace-project/millrace/mapreduce/mrtest"
+	"github.com/millrace-project/millrace/rdd"
+)
+
+func TestMain(m *testing.M) { mrtest.Main(m) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+func expect[T any](t *testing.T, got T, want string) {
+	t.Helper()
+	if fmt.Sprint(got) != want {
+		t.Errorf("got  %v\nwant %s", got, want)
+	}
+}
+
+func expectError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want one with %q", err, want)
+	}
+}
+
+func add(a, b int) int               { return a + b }
+func concatenate(a, b string) string { return a + b }
+func lastDigit(n int64) int64        { return n % 10 }
+
+var computed = mapreduce.Counter{Group: "test", Name: "computed"}
+
+func counting(t *rdd.Task, n int64, emit func(int64)) error {
+	t.Add(computed, 1)
+	emit(n)
+	return nil
+}
+
+func TestRanges(t *testing.T) {
+	d := mrtest.Driver(t)
+	expect(t, must(rdd.Range(d, 1, 10, 4, 5).Collect()), "[1 5 9]")
+	expect(t, must(rdd.Range(d, 3, 0, -1).Collect()), "[3 2 1]")
+	expect(t, must(rdd.Range(d, 3, 0, 1).Collect()), "[]")
+	expect(t, must(rdd.Range(d, math.MinInt64, math.MaxInt64, math.MaxInt64, 3).Collect()), "[-9223372036854775808 -1 9223372036854775806]")
+}
+
+func TestActions(t *testing.T) {
+	d := mrtest.Driver(t)
+	numbers, empty := rdd.Parallelize(d, []int{4, 1, 3, 1, 5, 10}, 4), rdd.Parallelize(d, []int{})
+	expect(t, must(numbers.Count()), "6")
+	expect(t, must(numbers.First()), "4")
+	expect(t, must(numbers.Take(4)), "[4 1 3 1]")
+	expect(t, must(numbers.Take(40)), "[4 1 3 1 5 10]")
+	expect(t, must(numbers.Top(2, cmp.Compare)), "[10 5]")
+	expect(t, must(numbers.TakeOrdered(3, cmp.Compare)), "[1 1 3]")
+	expect(t, must(numbers.Reduce(add)), "24")
+	expect(t, must(empty.Fold(0, add)), "0")
+	expect(t, must(rdd.CountByValue(numbers)), "map[1:2 3:1 4:1 5:1 10:1]")
+	expect(t, must(rdd.Histogram(numbers, []float64{1, 4, 5})), "[3 2]")
+	edges, counts, err := rdd.EvenHistogram(numbers, 3)
+	expect(t, fmt.Sprint(edges, counts, err), "[1 4 7 10] [3 2 1] <nil>")
+	s := must(rdd.Summarize(rdd.Map(numbers, func(n int) int { return n + 1e9 })))
+	expect(t, fmt.Sprintf("%d %.0f %.0f %.0f %.4f %.4f", s.Count, s.Mean, s.Min, s.Max, s.Variance(), s.SampleVariance()), "6 1000000004 1000000001 1000000010 9.3333 11.2000")
+	var walked []int
+	for n, err := range numbers.All() {
+		if walked = append(walked, must(n, err)); n == 3 {
+			break
+		}
+	}
+	expect(t, walked, "[4 1 3]")
+	for _, err := range []error{failure(empty.First()), failure(empty.Reduce(add)), failure(rdd.TakeSampleWithReplacement(empty, 1, 1))} {
+		if !errors.Is(err, rdd.ErrEmpty) {
+			t.Errorf("on an empty dataset: %v", err)
+		}
+	}
+}
+
+func TestOrderIsKept(t *testing.T) {
+	d := mrtest.Driver(t)
+	numbers := rdd.Range(d, 0, 300, 1, 200) // Enough partitions for a tree.
+	digits := rdd.Map(numbers, func(n int64) string { return fmt.Sprint(n % 10) })
+	expect(t, must(digits.Reduce(concatenate)), strings.Repeat("0123456789", 30))
+	expect(t, must(numbers.Top(3, func(a, b int64) int { return cmp.Compare(a%10, b%10) })), "[9 19 29]")
+	expect(t, must(rdd.SortBy(numbers, func(n int64) mapreduce.Desc[int64] { return mapreduce.NewDesc(n % 100) }, 4).Take(7)), "[99 199 299 98 198 298 97]")
+	expect(t, must(rdd.Sort(digits, 3).Reduce(concatenate))[28:32], "0011")
+	expect(t, must(rdd.Lookup(rdd.GroupBy(numbers, lastDigit, 3), 7))[0].Slice()[:3], "[7 17 27]")
+	letters := rdd.Parallelize(d, []string{"a", "b", "c"}, 5)
+	expect(t, must(rdd.ZipWithIndex(letters).Collect()), "[{a 0} {b 1} {c 2}]")
+	expect(t, must(rdd.Cartesian(letters, rdd.Range(d, 0, 2, 1, 2)).Collect()), "[{a 0} {a 1} {b 0} {b 1} {c 0} {c 1}]")
+}
+
+func TestSamples(t *testing.T) {
+	numbers := rdd.Range(mrtest.Driver(t), 0, 20_000, 1, 4)
+	for want, sample := range map[int64]rdd.RDD[int64]{5000: numbers.Sample(0.25, 1), 50_000: numbers.SampleWithReplacement(2.5, 1), 15_000: numbers.RandomSplit([]float64{1, 3}, 2)[1]} {
+		if n := must(sample.Count()); n < want*95/100 || n > want*105/100 || n != must(sample.Count()) {
+			t.Errorf("a sample has %d records, want about %d each time", n, want)
+		}
+	}
+	chosen := must(rdd.TakeSample(numbers, 500, 1))
+	if slices.Sort(chosen); len(slices.Compact(chosen)) != 500 || chosen[250] < 8000 || chosen[250] > 12_000 {
+		t.Errorf("chose %v", chosen)
+	}
+	repeated := must(rdd.TakeSampleWithReplacement(numbers.Filter(func(n int64) bool { return n%10_000 == 1 }), 30, 1))
+	slices.Sort(repeated)
+	expect(t, fmt.Sprint(len(repeated), slices.Compact(repeated)), "30 [1 10001]")
+}
+
+func TestMistakesAreTheActionsErrors(t *testing.T) {
+	d := mrtest.Driver(t, "millrace.driver.max.result.size=1m")
+	numbers, limit := rdd.Range(d, 0, 10, 1, 2), int64(len(t.Name()))
+	for want, err := range map[string]error{
+		"absent.txt":                      failure(rdd.TextFile(d, t.TempDir()+"/absent.txt").Count()),
+		"Bind":                            failure(numbers.Filter(func(n int64) bool { return n < limit }).Count()),
+		"distinct at rdd_test.go":         failure(rdd.Distinct(numbers, 0).Count()),
+		"fraction":                        failure(numbers.Sample(2, 1).Count()),
+		"2 and 3 partitions":              failure(rdd.Zip(numbers, rdd.Range(d, 0, 10, 1, 3)).Count()),
+		"different numbers of records":    failure(rdd.Zip(numbers, rdd.Range(d, 0, 12, 1, 2)).Count()),
+		"different drivers":               failure(numbers.Union(rdd.Range(mrtest.Driver(t), 0, 1, 1)).Count()),
+		"chan":                            failure(rdd.Map(numbers, func(int64) chan int { return nil }).Cache().Count()),
+		"millrace.driver.max.result.size": failure(rdd.Range(d, 0, math.MaxInt64, 1).Collect()),
+		"the result is over":              failure(rdd.Range(d, 0, 1e6, 1, 100).Collect()),
+	} {
+		expectError(t, err, want)
+	}
+}
+
+func TestTakeReadsOnlyWhatItNeeds(t *testing.T) {
+	d := mrtest.Driver(t)
+	expect(t, must(rdd.Process(rdd.Range(d, 0, math.MaxInt64, 1, 8), counting).Cache().Take(3)), "[0 1 2]")
+	expect(t, []int64{d.Counters()[computed], d.Counters()[mapreduce.LaunchedTasks]}, "[3 1]")
+}
+
+func TestShufflesAreReusedAndKnownPartitioningIsKept(t *testing.T) {
+	d := mrtest.Driver(t)
+	left := rdd.PartitionBy(rdd.KeyBy(rdd.Range(d, 0, 100, 1, 2), lastDigit), 3)
+	right := rdd.MapValues(rdd.GroupByKey(left), rdd.Group[int64].Len).Filter(func(p rdd.Pair[int64, int]) bool { return p.Key > 0 })
+	joined := rdd.Join(left, right)
+	var actions sync.WaitGroup
+	for range 4 {
+		actions.Go(func() { expect(t, must(joined.Count()), "90") })
+	}
+	actions.Wait()
+	expect(t, d.Counters()[mapreduce.MapOutputRecords], "100")
+	before := d.Counters()[mapreduce.LaunchedTasks]
+	expect(t, must(rdd.Lookup(right, 4)), "[10]")
+	expect(t, d.Counters()[mapreduce.LaunchedTasks]-before, "1")
+	if lineage := must(joined.DebugString()); strings.Count(lineage, "+-(2) keyBy at rdd_test.go") != 1 || !strings.HasPrefix(lineage, "(3) join at") {
+		t.Errorf("lineage:\n%s", lineage)
+	}
+}
+
+func TestChangingACachedRecordAffectsNoOtherRead(t *testing.T) {
+	for _, level := range []rdd.Level{rdd.Memory, rdd.MemoryAndDisk, rdd.Disk} {
+		d := mrtest.Driver(t)
+		lists := rdd.Map(rdd.Range(d, 0, 3, 1, 1), func(n int64) []int64 { return []int64{n} }).Persist(level)
+		bumped := rdd.Map(lists, func(list []int64) int64 { list[0] += 10; return list[0] })
+		for range 3 {
+			expect(t, must(bumped.Collect()), "[10 11 12]")
+		}
+		expect(t, []int64{d.Counters()[mapreduce.CacheMisses], d.Counters()[mapreduce.CacheHits]}, "[1 2]")
+		lists.Unpersist()
+		expect(t, must(bumped.Collect()), "[10 11 12]")
+		expect(t, d.Counters()[mapreduce.CacheHits], "2")
+	}
+}
+
+func TestAProducerMayReuseItsBuffer(t *testing.T) {
+	d := mrtest.Driver(t)
+	type keyed = rdd.Pair[int, []int]
+	reused := rdd.FlatMap(rdd.Range(d, 0, 1, 1, 1), func(_ int64, emit func(keyed)) {
+		buffer := []int{0}
+		for buffer[0] = 1; buffer[0] <= 3; buffer[0]++ {
+			emit(mapreduce.NewPair(0, buffer))
+		}
+	})
+	first := func(a, _ []int) []int { return a }
+	expect(t, must(rdd.Values(reused).Reduce(first)), "[1]")
+	expect(t, must(rdd.ReduceByKey(reused, first).Collect()), "[{0 [1]}]")
+	expect(t, must(rdd.Values(reused).TakeOrdered(2, slices.Compare)), "[[1] [2]]")
+	twice := rdd.Parallelize(d, []rdd.Pair[int, int]{{Value: 10}, {Value: 20}})
+	expect(t, must(rdd.Map(rdd.Values(rdd.Join(reused, twice)), func(p rdd.Pair[[]int, int]) int { p.Key[0] += p.Value; return p.Key[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
+}
+
+func TestAccumulatorsCountOnce(t *testing.T) {
+	d := mrtest.Driver(t)
+	seen := rdd.NewAccumulator(d, "", concatenate)
+	numbers := rdd.Process(rdd.Range(d, 0, 4, 1, 2), mapreduce.Bind(seen, func(seen rdd.Accumulator[string]) func(*rdd.Task, int64, func(int64)) error {
+		return func(t *rdd.Task, n int64, emit func(int64)) error {
+			if seen.Add(t, fmt.Sprint(n)); n == 3 && t.Try() == 0 {
+				return errors.New("not yet")
+			}
+			return counting(t, n, emit)
+		}
+	}))
+	must(numbers.Count())
+	must(numbers.First())
+	must(rdd.Sort(numbers, 2).Count())
+	expect(t, fmt.Sprint(seen.Value(d), " ", d.Counters()[computed]), "0123 4")
+}
+
+func TestForeachCanBeCapped(t *testing.T) {
+	dir := t.TempDir()
+	err := rdd.Parallelize(mrtest.Driver(t), slices.Repeat([]string{dir}, 30), 30).ForeachPartition(func(t *rdd.Task, dirs iter.Seq[string]) error {
+		dir := slices.Collect(dirs)[0]
+		return mapreduce.Permanent(errors.Join(os.Mkdir(dir+"/busy", 0o700), os.Mkdir(dir+"/"+t.ID(), 0o700), os.Remove(dir+"/busy")))
+	}, 1)
+	expect(t, fmt.Sprint(len(must(os.ReadDir(dir))), err), "30 <nil>")
+}
+
+func TestFilesAndRounds(t *testing.T) {
+	d, out := mrtest.Driver(t), t.TempDir()+"/out"
+	counts := rdd.MapReduce(rdd.Parallelize(d, []string{"b", "a", "b"}), func(_ *rdd.Task, word string, emit func(string, int)) error {
+		emit(word, 1)
+		return nil
+	}, func(_ *rdd.Task, word string, ones iter.Seq[int], emit func(row)) error {
+		emit(mapreduce.NewPair(word, total(ones)))
+		return nil
+	}, 1)
+	must(counts.Save(mapreduce.Dest{Path: out}, format.TSV))
+	file := must(rdd.WholeFiles(d, out).First())
+	expect(t, file.Key[len(file.Key)-14:]+" "+file.Value, "out/part-00000 a\t1\nb\t2\n")
+	_, err := rdd.Distinct(rdd.TextFile(d, out)).Save(mapreduce.Dest{Path: out, Mode: mapreduce.Overwrite}, format.Lines)
+	expectError(t, err, "input")
+}
+
+// withNext gives each partition the first record of the one after it too.
+func withNext[T any](d *mapreduce.Driver, r rdd.RDD[T]) rdd.RDD[[]T] {
+	return rdd.Define(d, "withNext", []rdd.Dataset{r}, func(parents []int) (layout []rdd.Partition, _ error) {
+		for p := range parents[0] - 1 {
+			layout = append(layout, rdd.Partition{Needs: []rdd.Need{{Partition: p}, {Partition: p + 1}}})
+		}
+		return layout, nil
+	}, func(t *rdd.Task, p rdd.Partition, emit func([]T)) error {
+		var here, next []T
+		err := errors.Join(
+			rdd.ReadParent(t, p.Needs[0], func(record T) { here = append(here, record) }),
+			rdd.ReadParent(t, p.Needs[1], func(record T) { next = append(next, record) }))
+		emit(append(here, next[0]))
+		return err
+	})
+}
+
+func TestANewKindOfDataset(t *testing.T) {
+	d := mrtest.Driver(t)
+	expect(t, must(withNext(d, rdd.Parallelize(d, []int{1, 2, 3, 4, 5, 6}, 3)).Collect()), "[[1 2 3] [3 4 5]]")
+}
