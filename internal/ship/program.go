@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path"
-	"runtime"
-	"strings"
 	"sync"
 
 	"github.com/millrace-project/millrace/internal/image"
@@ -48,26 +45,4 @@ func copyFile(w io.Writer, name string) error {
 	defer f.Close()
 	_, err = io.Copy(w, f)
 	return err
-}
-
-const module = "github.com/millrace-project/millrace/"
-
-// Site returns the "file.go:12" of the nearest caller that is the user's code: anything but
-// this module's packages, although their tests and the examples count.
-func Site() string {
-	var callers [32]uintptr
-	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
-	site := "unknown"
-	for more := true; more; {
-		var frame runtime.Frame
-		if frame, more = frames.Next(); strings.HasPrefix(frame.Function, "runtime.") {
-			break
-		}
-		site = fmt.Sprintf("%s:%d", path.Base(frame.File), frame.Line)
-		name, ours := strings.CutPrefix(frame.Function, module)
-		if !ours || strings.HasPrefix(name, "examples") || strings.HasSuffix(frame.File, "_test.go") {
-			break
-		}
-	}
-	return site
 }

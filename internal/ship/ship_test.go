@@ -276,3 +276,10 @@ func BenchmarkVerifyMap(b *testing.B) {
 		}
 	}
 }
+
+func TestSiteSkipsTheStandardLibrary(t *testing.T) {
+	at := nextLine()
+	if site := sync.OnceValue(Site)(); site != at {
+		t.Errorf("got %s, want %s", site, at)
+	}
+}
