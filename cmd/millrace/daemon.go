@@ -51,6 +51,11 @@ func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run f
 		return err
 	}
 	defer d.Close()
+	stopPages, err := servePages(d)
+	if err != nil {
+		return err
+	}
+	defer stopPages()
 	if err := run(ctx, d); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
 		d.Log.Error(string(role)+" failed", "error", err)
 		return err

@@ -222,7 +222,7 @@ func (p *Program) findRecomputed() (findings []Finding) {
 			findings = append(findings, Finding{
 				// Of datasets that are computed together, the last is the one to cache.
 				Kind: "recomputed", Stage: full[0].ID, significance: wasted + float64(u.depth)*1e-6 + float64(id)*1e-12,
-				Problem: fmt.Sprintf("%s was computed %d times, which took up to %s of task time more than once would.", u.name, len(full), FormatSeconds(wasted)),
+				Problem: fmt.Sprintf("%s was computed %d times, and the repeats took up to %s of task time.", u.name, len(full), FormatSeconds(wasted)),
 				Remedy:  "Call Cache on that dataset.",
 			})
 		}

@@ -225,3 +225,9 @@ func (h *History) sweep() {
 		}
 	}
 }
+
+// Report describes a program, with its last hundred stages.
+func (h *History) Report(id string) (report Report, err error) {
+	err = h.View(id, func(p *Program) { report = p.Report(100) })
+	return report, err
+}
