@@ -29,14 +29,23 @@ func ReadWorkers(confDir string) ([]string, error) {
 	return []string{"127.0.0.1"}, nil
 }
 
-func parseWorkers(path string, data []byte) ([]string, error) {
+// HostLines returns the lines of a file of hosts, however it was saved, without their comments.
+func HostLines(data []byte) ([]string, error) {
 	text, _, err := transform.String(unicode.BOMOverride(unicode.UTF8.NewDecoder()), string(data))
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
+	for i, line := range lines {
+		lines[i], _, _ = strings.Cut(line, "#")
+	}
+	return lines, err
+}
+
+func parseWorkers(path string, data []byte) ([]string, error) {
+	lines, err := HostLines(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	var hosts []string
-	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
-		host, _, _ := strings.Cut(line, "#")
+	for i, host := range lines {
 		if host = strings.ToLower(strings.TrimSpace(host)); host == "" || slices.Contains(hosts, host) {
 			continue
 		}

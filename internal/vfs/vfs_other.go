@@ -1,0 +1,5 @@
+//go:build !linux
+
+package vfs
+
+func (osFile) WriteBack(offset, length int64) {}
