@@ -50,47 +50,41 @@ func Run(d *mapreduce.Driver, args []string) error {
 	return err
 }
 
-// addToNearest lays the centres out by dimension, so that eight distances grow at once
-// instead of each waiting on its own last addition.
+// addToNearest lays the centres out in fours, by dimension, so that four distances grow at
+// once instead of each waiting on its own last addition.
 func addToNearest(centres [][]float64) func(sums, point []float64) []float64 {
-	var halves [2][][k / 2]float64
-	for h := range halves {
-		halves[h] = make([][k / 2]float64, len(centres[0]))
-		for i := range halves[h] {
-			for c := range k / 2 {
-				halves[h][i][c] = centres[h*k/2+c][i]
-			}
+	var fours [k / 4][][4]float64
+	for f := range fours {
+		for i := range centres[0] {
+			fours[f] = append(fours[f], [4]float64{centres[4*f][i], centres[4*f+1][i], centres[4*f+2][i], centres[4*f+3][i]})
 		}
 	}
 	return func(sums, point []float64) []float64 {
-		var squares [k]float64
-		distances(point, halves[0], (*[k / 2]float64)(squares[:k/2]))
-		distances(point, halves[1], (*[k / 2]float64)(squares[k/2:]))
-		// The bits of such floats order as they do, and integers compare without a branch.
-		nearest, least := 0, uint64(math.MaxUint64)
-		for c, square := range &squares {
-			if bits := math.Float64bits(square); bits < least {
-				nearest, least = c, bits
-			}
-		}
-		vector.Add(sums[nearest*(len(point)+1):], point)[len(point)]++
+		vector.Add(sums[nearest(&fours, point)*(len(point)+1):], point)[len(point)]++
 		return sums
 	}
 }
 
-func distances(point []float64, centres [][8]float64, squares *[8]float64) {
-	var s0, s1, s2, s3, s4, s5, s6, s7 float64
-	centres = centres[:len(point)]
-	for i, x := range point {
-		c := &centres[i]
-		s0 += (c[0] - x) * (c[0] - x)
-		s1 += (c[1] - x) * (c[1] - x)
-		s2 += (c[2] - x) * (c[2] - x)
-		s3 += (c[3] - x) * (c[3] - x)
-		s4 += (c[4] - x) * (c[4] - x)
-		s5 += (c[5] - x) * (c[5] - x)
-		s6 += (c[6] - x) * (c[6] - x)
-		s7 += (c[7] - x) * (c[7] - x)
+func nearest(fours *[k / 4][][4]float64, point []float64) (best int) {
+	// The bits of squares order as the squares do, and integers compare without a branch.
+	least := uint64(math.MaxUint64)
+	for f, four := range fours {
+		var s0, s1, s2, s3 float64
+		four = four[:len(point)]
+		for i, x := range point {
+			c := &four[i]
+			s0 += (c[0] - x) * (c[0] - x)
+			s1 += (c[1] - x) * (c[1] - x)
+			s2 += (c[2] - x) * (c[2] - x)
+			s3 += (c[3] - x) * (c[3] - x)
+		}
+		for c, square := range [4]float64{s0, s1, s2, s3} {
+			bits := math.Float64bits(square)
+			if bits < least {
+				best = 4*f + c
+			}
+			least = min(least, bits)
+		}
 	}
-	*squares = [8]float64{s0, s1, s2, s3, s4, s5, s6, s7}
+	return best
 }

@@ -2,10 +2,9 @@
 package rddwordcount
 
 import (
-	"strings"
-
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
+	"github.com/millrace-project/millrace/mapreduce/text"
 	"github.com/millrace-project/millrace/rdd"
 )
 
@@ -15,7 +14,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 		return mapreduce.Usage("IN OUT")
 	}
 	ones := rdd.FlatMap(rdd.TextFile(d, args[0]), func(line string, emit func(rdd.Pair[string, int64])) {
-		for word := range strings.FieldsSeq(line) {
+		for word := range text.Fields(line) {
 			emit(mapreduce.NewPair(word, int64(1)))
 		}
 	})

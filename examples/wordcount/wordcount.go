@@ -3,10 +3,10 @@ package wordcount
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
+	"github.com/millrace-project/millrace/mapreduce/text"
 )
 
 // Run writes "word TAB count" for each word. Words are separated by white space.
@@ -20,7 +20,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 }
 
 func words(_ *mapreduce.Task, line string, emit func(string, int64)) error {
-	for word := range strings.FieldsSeq(line) {
+	for word := range text.Fields(line) {
 		emit(word, 1)
 	}
 	return nil

@@ -3,8 +3,10 @@ package flow
 import (
 	"bytes"
 	"encoding/binary"
+	"runtime"
 
 	"github.com/millrace-project/millrace/internal/codec"
+	"github.com/millrace-project/millrace/internal/memory"
 	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/internal/table"
 )
@@ -26,28 +28,45 @@ const MaxIndexSize = 1<<32 - 1
 
 const matched = ^uint32(0)
 
-// newIndex returns an empty Index, and the function that adds to it.
-func newIndex[V any](t *Task) (*Index, func(key string, value V)) {
-	x := &Index{table: table.New[chain](seed(t)), arena: make([]byte, 1, 1024)}
-	appendValue := Codec[V]().Append
+// newIndex returns an empty Index, a function that adds to it, and one to call before it is read.
+func newIndex[V any](t *Task) (x *Index, add func(key string, value V), finish func()) {
+	x = &Index{table: table.New[chain](seed(t)), arena: make([]byte, 1, 1024)}
+	var batch *table.Batch[uint32, chain]
+	start := func(place uint32) chain { return chain{place, place} }
+	extend := func(c chain, place uint32) chain {
+		binary.LittleEndian.PutUint32(x.arena[c.last:], place)
+		return chain{c.first, place}
+	}
+	finish = func() { batch.Fold(start, extend) }
+	batch = table.NewBatch[uint32](x.table, finish)
+	appendValue, queue := Codec[V]().Append, batch.Adder()
 	return x, func(key string, value V) {
 		place := uint32(len(x.arena))
-		x.arena = appendValue(append(x.arena, 0, 0, 0, 0), value)
-		c := x.table.Upsert(key)
-		if c.first == 0 {
-			c.first = place
-		} else {
-			binary.LittleEndian.PutUint32(x.arena[c.last:], place)
+		if cap(x.arena)-len(x.arena) < 256 {
+			x.arena = append(memory.Make[byte](2 * cap(x.arena))[:0], x.arena...)
 		}
-		c.last = place
-	}
+		x.arena = appendValue(append(x.arena, 0, 0, 0, 0), value)
+		queue(key, place)
+	}, finish
 }
 
 // IndexOf indexes all that produce emits, which must be within MaxIndexSize.
 func IndexOf[K, V any](t *Task, produce func(emit func(K, V))) *Index {
-	x, add := newIndex[V](t)
+	x, add, finish := newIndex[V](t)
 	produce(keyed[K](add))
+	finish()
 	return x
+}
+
+// touch loads the first value of each chain, so that the cache misses overlap.
+func (x *Index) touch(chains []*chain) {
+	var sum byte
+	for _, c := range chains {
+		if c != nil {
+			sum += x.arena[c.first]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // chainReader returns a function that decodes the value at a place, and gives the next place.
@@ -70,13 +89,14 @@ type Join[K, P, B any] struct {
 
 // Run joins by hash if the building side fits in memory, and otherwise by sorting both.
 func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit func(K, B))) {
-	x, add := newIndex[B](t)
+	x, add, finish := newIndex[B](t)
 	var sorted *shuffle.Buffer
 	limit := t.Env().Limit
 	build(keyed[K](func(key string, value B) {
 		if add(key, value); sorted != nil || x.table.Size()+int64(cap(x.arena)) < limit {
 			return
 		}
+		finish()
 		sorted = shuffle.NewBuffer(t.Env(), 1, true)
 		put, read := Putter[B](sorted), chainReader[B](x)
 		for key, c := range x.table.All() {
@@ -85,9 +105,10 @@ func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit
 				put(0, table.View(key), value)
 			}
 		}
-		x, add = nil, func(key string, value B) { put(0, key, value) }
+		x, finish, add = nil, nil, func(key string, value B) { put(0, key, value) }
 	}))
 	if sorted == nil {
+		finish()
 		j.Probe(t, x, probe)
 		return
 	}
@@ -124,20 +145,28 @@ func (j Join[K, P, B]) Probe(t *Task, x *Index, probe func(emit func(K, P))) {
 		j.Emit(record.key, &record.value, &partner)
 	}
 
-	encode := KeyEncoder[K]()
+	var batch *table.Batch[probing[K, P], chain]
+	match := func() { batch.Match(x.touch, found) }
+	batch = table.NewBatch[probing[K, P]](x.table, match)
+	encode, add := KeyEncoder[K](), batch.Adder()
 	if c, err := codec.For[probing[K, P]](); err == nil && c.Immutable {
-		var batch *table.Batch[probing[K, P], chain]
-		batch = table.NewBatch[probing[K, P]](x.table, func() { batch.Match(found) })
-		add := batch.Adder()
 		probe(func(key K, value P) { add(encode(key), probing[K, P]{key, value}) })
-		batch.Match(found)
-	} else { // The producer may reuse these, so they cannot wait in a batch.
-		var record probing[K, P]
+	} else {
+		// The producer may reuse these, so only copies can wait, and only a few large ones.
+		waiting := 0
 		probe(func(key K, value P) {
-			record = probing[K, P]{key, value}
-			found(&record, x.table.Find(encode(key)))
+			record := probing[K, P]{ownKey(key), ownValue(value)}
+			add(encode(key), record)
+			if err == nil {
+				waiting += c.Heap(record)
+			}
+			if err != nil || waiting > 1<<20 {
+				waiting = 0
+				match()
+			}
 		})
 	}
+	match()
 
 	if j.KeepBuild {
 		emit := decoded(func(key K, partner *B) { j.Emit(key, nil, partner) })

@@ -3,7 +3,8 @@
 //
 // Records are packed into frames, and never span two:
 //
-//	record:  uvarint key length | uvarint value length | key | value
+//	record:  u8 key length | u8 value length | key | value
+//	    or:  0xFF | u32 key length | u32 value length | key | value
 //
 // On disk and on the wire a frame has a header, and a segment is one partition's frames:
 //

@@ -5,33 +5,32 @@ import (
 	"sync"
 )
 
-// recordOverhead is the most that a record's two lengths take.
-const recordOverhead = 2 * binary.MaxVarintLen32
+const (
+	// longMark starts a record whose lengths take four bytes each, instead of one.
+	longMark = 0xFF
+	// recordOverhead is the most that a record's lengths take.
+	recordOverhead = 9
+)
 
 // frameRoom leaves space for the next header, so that reading a frame back allocates whole pages.
 const frameRoom = frameSize - headerSize
 
 func appendRecord[K string | []byte](frame []byte, key K, value []byte) []byte {
-	if len(key)|len(value) < 0x80 {
+	if len(key) < longMark && len(value) <= 0xFF {
 		frame = append(frame, byte(len(key)), byte(len(value)))
 	} else {
-		frame = binary.AppendUvarint(binary.AppendUvarint(frame, uint64(len(key))), uint64(len(value)))
+		frame = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(append(frame, longMark), uint32(len(key))), uint32(len(value)))
 	}
 	return append(append(frame, key...), value...)
 }
 
 // bounds returns where the key of the first record in data starts and ends, and where its value ends.
 func bounds(data []byte) (keyStart, keyEnd, end int) {
-	if k, v := int(data[0]), int(data[1]); k|v < 0x80 {
-		return 2, 2 + k, 2 + k + v
+	k, v := int(data[0]), int(data[1])
+	if keyStart = 2; k == longMark {
+		keyStart, k, v = recordOverhead, int(binary.LittleEndian.Uint32(data[1:])), int(binary.LittleEndian.Uint32(data[5:]))
 	}
-	return longBounds(data)
-}
-
-func longBounds(data []byte) (keyStart, keyEnd, end int) {
-	k, n := binary.Uvarint(data)
-	v, m := binary.Uvarint(data[n:])
-	return n + m, n + m + int(k), n + m + int(k+v)
+	return keyStart, keyStart + k, keyStart + k + v
 }
 
 // A bucket collects one partition's records in frames.

@@ -1,8 +1,6 @@
 package shuffle
 
 import (
-	"encoding/binary"
-
 	"github.com/zeebo/xxh3"
 
 	"github.com/millrace-project/millrace/internal/plan"
@@ -114,7 +112,7 @@ func (w *Writer) hashed(p int, fresh bool) Frames {
 		_, _ = w.hash.Write(frame)
 		if frame == nil {
 			// This marks the partition's end: no key is that long.
-			_, _ = w.hash.Write(binary.AppendUvarint(nil, 1<<63))
+			_, _ = w.hash.Write([]byte{longMark, 0xFF, 0xFF, 0xFF, 0xFF})
 			if w.sorted || !fresh {
 				w.buckets[p].recycle()
 			}

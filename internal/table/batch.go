@@ -13,10 +13,11 @@ type Batch[T, V any] struct {
 	table *Table[V]
 	seed  uint64
 	// full is called when the batch must be emptied, by Fold or Match.
-	full   func()
-	n      int
-	arena  []byte
-	queued [BatchSize]queued[T]
+	full    func()
+	n       int
+	arena   []byte
+	queued  [BatchSize]queued[T]
+	matches [BatchSize]*V
 }
 
 type queued[T any] struct {
@@ -31,13 +32,16 @@ func NewBatch[T, V any](table *Table[V], full func()) *Batch[T, V] {
 
 // Adder returns the function that queues a copy of key with an item. It is a closure so that,
 // where the keys are strings, it can be the very function that a mapper emits to.
+// Were Adder inlined, the calls within the closure would not be.
+//
+//go:noinline
 func (b *Batch[T, V]) Adder() func(key string, item T) {
 	return func(key string, item T) {
 		q := &b.queued[b.n%BatchSize]
 		q.item = item
 		if len(key) <= inlineMax {
-			x, y := pack(key)
-			q.probe = probe{x, y, mix(b.seed, x, y)}
+			x, y := pack(readable(key), len(key))
+			q.a, q.b, q.hash = x, y, mix(b.seed, x, y)
 		} else {
 			q.probe = longProbe(b.seed, key)
 			if b.arena, q.b = appendLongKey(b.arena, key); len(b.arena) > 1<<20 {
@@ -59,7 +63,8 @@ func (b *Batch[T, V]) take() (all []queued[T], arena []byte) {
 	slots, shift := b.table.slots, b.table.shift&63
 	var sum uint64
 	for i := range all {
-		sum += slots[all[i].hash>>shift].b
+		at := all[i].hash >> shift
+		sum += slots[at].a + slots[(at+1)&uint64(len(slots)-1)].a // A slot may lie across two lines.
 	}
 	if long := b.table.arena; len(arena) > 0 && len(long) > 0 {
 		for i := range all {
@@ -102,14 +107,19 @@ func (b *Batch[T, V]) Fold(first func(T) V, add func(V, T) V) int {
 }
 
 // Match empties the batch, and calls found, in order, with each item and its key's value or nil.
-func (b *Batch[T, V]) Match(found func(*T, *V)) {
+// First it shows all the values to touch, which may load what they refer to.
+func (b *Batch[T, V]) Match(touch func([]*V), found func(*T, *V)) {
 	all, arena := b.take()
+	values := b.matches[:len(all)]
 	for i := range all {
 		q := &all[i]
+		values[i] = nil
 		if s := b.table.seek(q.probe, q.key(arena)); s.b != 0 {
-			found(&q.item, &s.value)
-		} else {
-			found(&q.item, nil)
+			values[i] = &s.value
 		}
+	}
+	touch(values)
+	for i, value := range values {
+		found(&all[i].item, value)
 	}
 }

@@ -2,6 +2,10 @@ package table
 
 import "unsafe"
 
+// The small functions of this package have type parameters so that they are inlined. Tables are
+// compiled in the user's package, which sees the bodies of generic functions from a package
+// that it does not import, but not those of plain ones.
+
 // inlineMax is the longest key that fits in a slot, beside a byte for its length.
 const inlineMax = 15
 
@@ -13,28 +17,32 @@ var masks = func() (m [inlineMax + 1][2]uint64) {
 	return m
 }()
 
-// pack returns a key of at most inlineMax bytes as two words; the second is never zero.
+// pack returns the first n bytes of words, at most inlineMax, with n; the second result is never zero.
 //
-// Lengths vary at random, so branching on them costs more than the rest of a lookup. It
-// loads 16 bytes instead, and masks the excess. That cannot fault while it stays within
-// one page, and the bytes beyond the key are never used.
+//go:norace
+func pack[N ~int](words *[2]uint64, n N) (a, b uint64) {
+	mask := &masks[n&inlineMax]
+	return words[0] & mask[0], words[1]&mask[1] | uint64(n+1)<<56
+}
+
+// readable returns 16 bytes that start with a short key.
+//
+// Lengths vary at random, so branching on them costs more than the rest of a lookup. Reading
+// past the key cannot fault while it stays within one page, and pack masks those bytes away.
 //
 //go:nocheckptr
-//go:norace
-func pack(key string) (a, b uint64) {
+func readable[S ~string](key S) *[2]uint64 {
 	const page = 4096
-	p := unsafe.Pointer(unsafe.StringData(key))
+	p := unsafe.Pointer(unsafe.StringData(string(key)))
 	if len(key) == 0 || uintptr(p)%page > page-16 {
-		var padded [2]uint64
-		copy(unsafe.Slice((*byte)(unsafe.Pointer(&padded)), 16), key)
-		return padded[0], padded[1] | uint64(len(key)+1)<<56
+		p = unsafe.Pointer(new([2]uint64))
+		copy(unsafe.Slice((*byte)(p), 16), key)
 	}
-	words, mask := (*[2]uint64)(p), &masks[len(key)&inlineMax]
-	return words[0] & mask[0], words[1]&mask[1] | uint64(len(key)+1)<<56
+	return (*[2]uint64)(p)
 }
 
 // View returns b as a string without copying it, for a lookup that does not keep it.
-func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func View[B ~[]byte](b B) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 func sizeOf[T any]() int64 {
 	var v T

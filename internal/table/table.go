@@ -76,8 +76,8 @@ func (t *Table[V]) Clear() {
 	t.count, t.arena = 0, nil
 }
 
-func mix(seed, a, b uint64) uint64 {
-	hi, lo := bits.Mul64(a^seed, b^0xa0761d6478bd642f)
+func mix[W ~uint64](seed, a, b W) uint64 {
+	hi, lo := bits.Mul64(uint64(a^seed), uint64(b^0xa0761d6478bd642f))
 	return (hi ^ lo) * 0x9e3779b97f4a7c15
 }
 
@@ -91,15 +91,7 @@ func longProbe(seed uint64, key string) probe {
 	return probe{a, longTag, mix(seed, a, longTag)}
 }
 
-func (t *Table[V]) probe(key string) probe {
-	if len(key) > inlineMax {
-		return longProbe(t.seed, key)
-	}
-	a, b := pack(key)
-	return probe{a, b, mix(t.seed, a, b)}
-}
-
-func longKey(arena []byte, b uint64) []byte {
+func longKey[B ~[]byte](arena B, b uint64) B {
 	at := b&placeMask + 4
 	return arena[at : at+uint64(binary.LittleEndian.Uint32(arena[at-4:]))]
 }
@@ -151,24 +143,6 @@ func (t *Table[V]) grow() {
 			slots[i] = *s
 		}
 	}
-}
-
-// Find returns the key's value, or nil.
-func (t *Table[V]) Find(key string) *V {
-	if s := t.seek(t.probe(key), key); s.b != 0 {
-		return &s.value
-	}
-	return nil
-}
-
-// Upsert returns the key's value, which is zero if the key is new. The pointer is valid until the next insertion.
-func (t *Table[V]) Upsert(key string) *V {
-	p := t.probe(key)
-	s := t.seek(p, key)
-	if s.b == 0 {
-		s = t.insert(s, p, key)
-	}
-	return &s.value
 }
 
 // All walks the table. The bytes of the keys are never changed afterwards.

@@ -45,9 +45,9 @@ func TestFoldAndMatchAgreeWithAMap(t *testing.T) {
 	var lookups *Batch[string, int]
 	matches := 0
 	match := func() {
-		lookups.Match(func(key *string, sum *int) {
+		lookups.Match(func([]*int) {}, func(key *string, sum *int) {
 			matches++
-			if expected, ok := want[*key]; ok != (sum != nil) || ok && *sum != expected || sum != table.Find(*key) {
+			if expected, ok := want[*key]; ok != (sum != nil) || ok && *sum != expected {
 				t.Fatalf("key %q: wrong match", *key)
 			}
 		})
@@ -66,10 +66,10 @@ func TestPackIgnoresNeighboursAtEveryAlignment(t *testing.T) {
 	const key = "abcdefghijklmno"
 	memory := make([]byte, 3*4096)
 	for n := range inlineMax + 1 {
-		wantA, wantB := pack(key[:n])
+		wantA, wantB := pack(readable(key[:n]), n)
 		for at := range 2 * 4096 {
 			copy(memory[at:], key[:n]+"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff")
-			if a, b := pack(View(memory[at : at+n])); a != wantA || b != wantB {
+			if a, b := pack(readable(View(memory[at:at+n])), n); a != wantA || b != wantB {
 				t.Fatalf("length %d at offset %d packs differently", n, at)
 			}
 		}

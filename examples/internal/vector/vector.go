@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/mapreduce/text"
 	"github.com/millrace-project/millrace/rdd"
 )
 
@@ -23,8 +24,8 @@ func parser(length int) func(*mapreduce.Task, string, func([]float64)) error {
 		var v []float64 // The engine copies what it keeps, so one will do.
 		return func(_ *mapreduce.Task, line string, emit func([]float64)) error {
 			v = v[:0]
-			for field := range strings.FieldsSeq(line) {
-				x, err := strconv.ParseFloat(field, 64)
+			for field := range text.Fields(line) {
+				x, err := text.ParseFloat(field)
 				if err != nil {
 					return mapreduce.Permanent(err)
 				}
