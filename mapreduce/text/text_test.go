@@ -1,0 +1,52 @@
+package text
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode"
+)
+
+func randomText(random *rand.Rand, pieces []string, longest int) string {
+	var text strings.Builder
+	for range random.IntN(longest) {
+		text.WriteString(pieces[random.IntN(len(pieces))])
+	}
+	return text.String()
+}
+
+func TestFieldsAgreesWithTheStandardLibrary(t *testing.T) {
+	pieces := []string{"é", "日", "\u200b", "\u2030", "\xe2\x80", "word"}
+	for c := range 256 {
+		pieces = append(pieces, string([]byte{byte(c)}))
+	}
+	for r := range unicode.MaxRune {
+		if unicode.IsSpace(r) {
+			pieces = append(pieces, string(r), string(r))
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range 30_000 {
+		s := randomText(random, [][]string{pieces, {"a", " ", "bcd"}}[i%2], 1+i%200)
+		if got, want := slices.Collect(Fields(s)), strings.Fields(s); !slices.Equal(got, want) {
+			t.Fatalf("%q: got %q, want %q", s, got, want)
+		}
+	}
+}
+
+func TestParseFloatAgreesWithTheStandardLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	pieces := strings.Split("0,0,0,1,2,3,4,5,6,7,8,9,9,99,123,.,.,-,e,+,_, ", ",")
+	for i := range 200_000 {
+		s := []string{"", "-"}[i%2] + randomText(random, pieces[:len(pieces)-i%3*3], 16)
+		got, gotErr := ParseFloat(s)
+		want, wantErr := strconv.ParseFloat(s, 64)
+		if math.Float64bits(got) != math.Float64bits(want) || fmt.Sprint(gotErr) != fmt.Sprint(wantErr) {
+			t.Fatalf("%q: got %v, %v; want %v, %v", s, got, gotErr, want, wantErr)
+		}
+	}
+}
