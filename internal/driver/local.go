@@ -50,7 +50,7 @@ func openLocal(ctx context.Context, s *Session, c *conf.Conf, options Options) e
 
 	now := time.Now()
 	l := &local{
-		session: s, observe: options.Observe, masker: runner.Masker(c, config.Secrets), space: space,
+		session: s, observe: options.Observe, masker: runner.Masker(runner.SecretValues(c, config.Secrets)), space: space,
 		size:      plan.Capacity{Slots: config.Slots, MemoryPerSlot: config.Memory / int64(config.Slots)},
 		scheduler: scheduler.New(scheduler.Config{Epoch: uint64(now.Unix()), KillGrace: min(conf.KillGrace.Get(c), scheduler.StopWait)}, now),
 	}
@@ -123,6 +123,8 @@ func (l *local) Finish(report *scheduler.Report, _ int) {
 	l.loop.Do(func() { l.scheduler.Finish("", report) })
 }
 
+func (l *local) Flush() {}
+
 func (l *local) submit(job *plan.Job) { l.loop.Do(func() { l.scheduler.Submit(l.session.id, job) }) }
 func (l *local) cancel(id plan.JobID) { l.loop.Do(func() { l.scheduler.Cancel(l.session.id, id) }) }
 
@@ -131,6 +133,8 @@ func (l *local) release(release plan.Release) {
 }
 
 func (l *local) capacity(context.Context) (plan.Capacity, error) { return l.size, nil }
+
+func (l *local) profiles(context.Context) ([][]byte, error) { return nil, nil }
 
 func (l *local) close(end plan.ProgramEnded) error {
 	l.loop.Do(func() { l.scheduler.End(l.session.id) })

@@ -46,12 +46,13 @@ type Session struct {
 }
 
 // A backend reaches a scheduler, and passes its updates to Session.deliver.
-// Only capacity and close may block.
+// Only the last three methods may block.
 type backend interface {
 	submit(*plan.Job)
 	cancel(plan.JobID)
 	release(plan.Release)
 	capacity(context.Context) (plan.Capacity, error)
+	profiles(context.Context) ([][]byte, error)
 	close(plan.ProgramEnded) error
 }
 
@@ -96,6 +97,10 @@ func (s *Session) Capacity(ctx context.Context) (plan.Capacity, error) {
 	}
 	return s.capacity, nil
 }
+
+// Profiles ends and returns the CPU profiles that [conf.ProfileFile] has each executor make
+// from its start. In local mode there are none, since tasks run in this process.
+func (s *Session) Profiles(ctx context.Context) ([][]byte, error) { return s.backend.profiles(ctx) }
 
 // Release frees stages and datasets. It never blocks, and does nothing after Close.
 func (s *Session) Release(release plan.Release) { s.backend.release(release) }

@@ -21,6 +21,8 @@ type Listener interface {
 	Progress(plan.AttemptID, plan.Progress)
 	// Finish is also told how many attempts are still queued.
 	Finish(report *scheduler.Report, queued int)
+	// Flush is called now and then, and ends any holding back of reports.
+	Flush()
 }
 
 // A Runner runs as many attempts at once as its executor has slots, and queues the rest.
@@ -60,35 +62,9 @@ func New(config executor.Config, listener Listener) *Runner {
 	}
 	return &Runner{
 		executor: executor.New(config), slots: config.Slots, listener: listener,
-		masker: Masker(config.Conf, config.Secrets), interval: interval, running: map[plan.AttemptID]*run{},
+		masker: Masker(SecretValues(config.Conf, config.Secrets)), interval: interval, running: map[plan.AttemptID]*run{},
 	}
 }
-
-// Masker replaces a program's secrets wherever they appear in text.
-func Masker(c *conf.Conf, secrets map[string]string) *strings.Replacer {
-	// Anything shorter would more often match by chance than be a secret.
-	const shortest = 6
-	var values []string
-	for _, value := range secrets {
-		values = append(values, value)
-	}
-	for key := range c.Values() {
-		if value, _ := c.Lookup(key); conf.IsSecret(key) && key != conf.Secrets.Key && key != conf.SecretFile.Key {
-			values = append(values, value)
-		}
-	}
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, value := range values {
-		if len(value) >= shortest {
-			pairs = append(pairs, value, Mask)
-		}
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-// Mask stands in for a secret.
-const Mask = "********"
 
 // Carry carries out an order that concerns attempts or their output, without waiting for it.
 func (r *Runner) Carry(order *scheduler.Order) {
@@ -176,6 +152,7 @@ func (r *Runner) watch() {
 		}
 	}
 	r.decline(func(q queued) bool { return time.Since(q.since) >= scheduler.QueueLimit })
+	r.listener.Flush()
 	if !r.closed {
 		r.fill()
 	}

@@ -162,10 +162,6 @@ func (s *Scheduler) endJob(j *job, state plan.State, reason string) {
 		s.leaveStage(j, st)
 	}
 	j.wants = nil
-	if j.result != nil {
-		j.result.released = true
-		s.collect(j.result)
-	}
 	if j.running == 0 {
 		s.reportJob(j)
 		return
@@ -185,6 +181,11 @@ func (s *Scheduler) reportJob(j *job) {
 	p.counters.Add(j.end.Counters)
 	s.emit(p, plan.Event{JobEnded: j.end})
 	s.update(p, Update{Ended: j.end})
+	// Only now, or a ledger could hold the job without the stages that it reads.
+	if j.result != nil {
+		j.result.released = true
+		s.collect(j.result)
+	}
 }
 
 func (s *Scheduler) checkFinishing() {
