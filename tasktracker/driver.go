@@ -2,7 +2,6 @@ package tasktracker
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"maps"
@@ -118,20 +117,5 @@ func (t *tracker) writeSettings(spec *protocol.Program, dir string) error {
 			settings[key] = strings.Join(list, ",")
 		}
 	}
-	type property struct {
-		Name  string `xml:"name"`
-		Value string `xml:"value"`
-	}
-	var document struct {
-		XMLName    xml.Name   `xml:"configuration"`
-		Properties []property `xml:"property"`
-	}
-	for key, value := range settings {
-		document.Properties = append(document.Properties, property{key, value})
-	}
-	data, err := xml.Marshal(document)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, "core-site.xml"), data, 0o600)
+	return os.WriteFile(filepath.Join(dir, "core-site.xml"), conf.Marshal(settings), 0o600)
 }

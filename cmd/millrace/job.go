@@ -80,7 +80,7 @@ func runJobCommand(c *cli.Context) error {
 	settings, args, err := conf.FromArgs(args)
 	if err != nil {
 		return cli.Exit(err, 2)
-	} else if asksForHelp(args) {
+	} else if slices.ContainsFunc(args, isHelpFlag) {
 		return cli.ShowSubcommandHelp(c)
 	} else if len(args) == 0 {
 		return cli.Exit("job needs an action, such as -list; see millrace job -help", 2)

@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
@@ -41,6 +42,33 @@ func Serve() {
 		}
 		os.Exit(0)
 	}
+}
+
+// Main is a whole TestMain for tests that get their drivers from mrtest. It runs them twice:
+// in local mode, and then, unless -short is given, on a cluster.
+func Main(m *testing.M) {
+	const variable = "MILLRACE_TEST_CONF_DIR"
+	Serve()
+	if code := m.Run(); code != 0 || testing.Short() || runtime.GOOS != "linux" || os.Getenv(variable) != "" {
+		os.Exit(code)
+	}
+	fmt.Println("Again, on a cluster:")
+	dir, err := os.MkdirTemp("", "cluster")
+	var c *Cluster
+	if err == nil {
+		c, err = New(dir, nil)
+	}
+	code := 1
+	if err == nil {
+		err = os.Setenv(variable, c.ConfDir)
+		code = m.Run()
+		err = errors.Join(err, c.Stop())
+	}
+	if err := errors.Join(err, os.RemoveAll(dir)); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
 }
 
 func serve(role daemon.Role) error {
@@ -75,8 +103,10 @@ func serve(role daemon.Role) error {
 // A Cluster is a jobtracker and three tasktrackers of two slots each.
 type Cluster struct {
 	// Settings are what a program needs to run here, and Conf holds the same.
-	Settings   map[string]string
-	Conf       *conf.Conf
+	Settings map[string]string
+	Conf     *conf.Conf
+	// ConfDir is a configuration directory with those settings.
+	ConfDir    string
 	JobTracker *Daemon
 	Trackers   []*Daemon
 }
@@ -107,7 +137,7 @@ func Start(t testing.TB, settings map[string]string) *Cluster {
 
 // New is Start for a cluster that several tests share. Its state is in dir.
 func New(dir string, settings map[string]string) (_ *Cluster, err error) {
-	c := &Cluster{Settings: map[string]string{
+	c := &Cluster{ConfDir: dir, Settings: map[string]string{
 		conf.StateDir.Key: dir, conf.JobTracker.Key: "127.0.0.1:0",
 		conf.TrackerPort.Key: "0", conf.TrackerSlots.Key: "2", conf.TrackerMemory.Key: "8g",
 	}}
@@ -129,8 +159,10 @@ func New(dir string, settings map[string]string) (_ *Cluster, err error) {
 			return nil, err
 		}
 	}
-	c.Conf, err = conf.New(c.Settings)
-	return c, err
+	if c.Conf, err = conf.New(c.Settings); err != nil {
+		return nil, err
+	}
+	return c, os.WriteFile(filepath.Join(dir, "core-site.xml"), conf.Marshal(c.Settings), 0o600)
 }
 
 // AddTracker starts a tasktracker on the next loopback address.

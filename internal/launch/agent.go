@@ -5,14 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"encoding/xml"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/google/renameio/v2"
@@ -95,17 +93,7 @@ func adopt(r request) (m Machine, err error) {
 func digest(secret transport.Secret) []byte { return secret.Derive("digest") }
 
 func siteXML(settings map[string]string) []byte {
-	var text bytes.Buffer
-	text.WriteString("<!-- Written by millrace cluster start, which will overwrite any change. -->\n<configuration>\n")
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		text.WriteString("  <property><name>")
-		xml.Escape(&text, []byte(key))
-		text.WriteString("</name><value>")
-		xml.Escape(&text, []byte(settings[key]))
-		text.WriteString("</value></property>\n")
-	}
-	text.WriteString("</configuration>\n")
-	return text.Bytes()
+	return append([]byte("<!-- Written by millrace cluster start, which will overwrite any change. -->\n"), conf.Marshal(settings)...)
 }
 
 // mirror makes dir hold just these files. Hosts that share dir may do so at the same time.
