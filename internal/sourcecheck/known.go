@@ -58,6 +58,15 @@ func ships(f *types.Func) bool {
 
 // staysInDriver reports whether the framework only ever calls a t in the driver.
 func staysInDriver(t types.Type) bool {
+	if signature, ok := t.Underlying().(*types.Signature); ok && signature.Results().Len() > 0 {
+		result := signature.Results().At(0).Type()
+		if list, ok := result.(*types.Slice); ok {
+			result = list.Elem()
+		}
+		if isOneOf(nameOf(result), "mapreduce.Results rdd.Partition rdd.RDD") { // It builds the plan.
+			return true
+		}
+	}
 	return takes(t, driverType) || takes(t, "mapreduce.Counters") || isOneOf(nameOf(t), "iter.Seq iter.Seq2")
 }
 

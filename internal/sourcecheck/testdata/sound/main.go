@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/rdd"
 )
 
 type memo struct{ lengths sync.Map }
@@ -77,6 +78,9 @@ func Run(d *mapreduce.Driver, args []string) error {
 	fmt.Fprintln(os.Stderr, word.FindString(args[0]), size(stop), loadTable(), cache.length("a"), time.Since(started), &weights, rounds)
 	dest := mapreduce.Dest{Path: args[1], Check: func(mapreduce.Counters) error { return fmt.Errorf("%v %v", args, rounds) }}
 	job := mapreduce.NewMapJob(mapreduce.Slice(args, 1), mapreduce.Bind(args[0], mapper))
+	rdd.Round(rdd.TextFile(d, args[0]), func(in mapreduce.Input[string]) mapreduce.Results[[]any] {
+		return mapreduce.NewMapJob(in, mapreduce.Bind(args[rounds], mapper))
+	})
 	return retry(func() error {
 		rounds = len(args)
 		_, err := job.Save(d, dest, nil)
