@@ -53,6 +53,8 @@ func appendWorst(findings, candidates []Finding) []Finding {
 	return append(findings, slices.MaxFunc(candidates, func(a, b Finding) int { return cmp.Compare(a.significance, b.significance) }))
 }
 
+func (s *stage) title() string { return fmt.Sprintf("stage %d (%s)", s.ID, s.Name) }
+
 // findSkew looks for a key that is most of a task that has twice the others' records.
 func (p *Program) findSkew(s *stage) (Finding, bool) {
 	if s.Tasks < 2 || s.done < s.Tasks || !slices.ContainsFunc(s.attempts, func(a *attempt) bool { return a.HotKey.Records >= 1000 }) {
@@ -72,8 +74,8 @@ func (p *Program) findSkew(s *stage) (Finding, bool) {
 	}
 	return Finding{
 		Kind: "skew", significance: float64(hot.Records),
-		Problem: fmt.Sprintf("The data is skewed: key %q has %d%% of the records in %s (%s of %s), and one task must take them all.",
-			hot.Key, 100*hot.Records/total, s.Name, humanize.Comma(hot.Records), humanize.Comma(total)),
+		Problem: fmt.Sprintf("The data is skewed: key %q has %d%% of the records in %s, %s of %s, and one task must take them all.",
+			hot.Key, 100*hot.Records/total, s.title(), humanize.Comma(hot.Records), humanize.Comma(total)),
 		Remedy: "Combine its values before the shuffle, filter it out, or split it by adding a suffix.",
 	}, true
 }
@@ -105,8 +107,8 @@ func (p *Program) findUnsplittable(s *stage) (Finding, bool) {
 	}
 	f := Finding{
 		Kind: "unsplittable", significance: float64(size),
-		Problem: fmt.Sprintf("%s (%s) cannot be split, so one task of %s reads it all (%s) while other slots stand idle.",
-			strings.TrimPrefix(match[1], "file://"), humanize.IBytes(uint64(size)), s.Name, FormatSeconds(took.Seconds())),
+		Problem: fmt.Sprintf("%s (%s) cannot be split, so one task spends %s on it while other slots stand idle.",
+			strings.TrimPrefix(match[1], "file://"), humanize.IBytes(uint64(size)), FormatSeconds(took.Seconds())),
 		Remedy: "Store it as several files.",
 	}
 	if compressed {
@@ -146,12 +148,12 @@ func (p *Program) findSpill(s *stage) (Finding, bool) {
 	}
 	f := Finding{
 		Kind: "spill", significance: float64(most),
-		Problem: fmt.Sprintf("%s spilled %s to disk, because its tasks outgrew their memory.", s.Name, humanize.IBytes(uint64(total))),
+		Problem: fmt.Sprintf("The tasks of %s outgrew their memory, and spilled %s to disk.", s.title(), humanize.IBytes(uint64(total))),
 		Remedy:  fmt.Sprintf("No memory setting would hold such a task: make the tasks smaller, with more partitions (%s) or smaller splits.", conf.Reducers.Key),
 	}
 	if memory.PerOperator(perSlot) >= needed {
 		slots := (p.start.Capacity.Slots + len(hosts) - 1) / len(hosts)
-		f.Remedy = fmt.Sprintf("-D %s=%s would avoid it, and so would smaller tasks.", conf.ExecutorMemory.Key, sizeSetting(perSlot*int64(slots)))
+		f.Remedy = fmt.Sprintf("Run with -D %s=%s to avoid it, or make the tasks smaller.", conf.ExecutorMemory.Key, sizeSetting(perSlot*int64(slots)))
 	}
 	return f, true
 }
@@ -222,7 +224,7 @@ func (p *Program) findRecomputed() (findings []Finding) {
 			findings = append(findings, Finding{
 				// Of datasets that are computed together, the last is the one to cache.
 				Kind: "recomputed", Stage: full[0].ID, significance: wasted + float64(u.depth)*1e-6 + float64(id)*1e-12,
-				Problem: fmt.Sprintf("%s was computed %d times, and the repeats took up to %s of task time.", u.name, len(full), FormatSeconds(wasted)),
+				Problem: fmt.Sprintf("The dataset from %s was computed %d times, and the repeats took up to %s of task time.", u.name, len(full), FormatSeconds(wasted)),
 				Remedy:  "Call Cache on that dataset.",
 			})
 		}

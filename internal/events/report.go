@@ -147,14 +147,17 @@ func (s *stage) figures() *StageReport {
 	winners := s.winners()
 	r := &StageReport{StageInfo: s.StageInfo, Job: s.job, Done: s.done, Locality: map[plan.Locality]int{}, Counters: s.sum(winners)}
 	durations, sizes := make([]float64, len(winners)), make([]float64, len(winners))
-	size := s.inputSize()
+	size, cached := s.inputSize(), map[plan.BlockID]bool{}
 	for i, a := range winners {
 		durations[i], sizes[i] = a.took(a.ended).Seconds(), float64(size(a))
 		if r.TaskSeconds += durations[i]; a.Locality != "" {
 			r.Locality[a.Locality]++
 		}
 		for _, block := range a.Cached {
-			r.CachedBytes += block.Size
+			if !cached[block.ID] {
+				cached[block.ID] = true
+				r.CachedBytes += block.Size
+			}
 		}
 	}
 	for _, a := range s.attempts {

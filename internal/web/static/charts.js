@@ -45,10 +45,11 @@ export function stageGraph(all, chosen, focus, colour) {
   };
   const node = stage => {
     const { x, y } = places.get(stage.ID), operators = stage.Operators ?? [];
+    const source = operators.slice(0, 2 - mostOperators).findLast(o => o.Cached) ?? operators[0];
     const listed = operators.length <= mostOperators ? operators :
-      [operators[0], { Name: `… ${operators.length - mostOperators + 1} more` }, ...operators.slice(2 - mostOperators)];
+      [source, { Name: `… ${operators.length - mostOperators + 1} more` }, ...operators.slice(2 - mostOperators)];
     return h('a.node', {
-      href: here({ stage: stage === chosen ? '' : stage.ID, offset: 0 }), 'aria-current': stage === chosen, 'data-state': stage.State || 'waiting',
+      href: here({ stage: stage === chosen ? '' : stage.ID, offset: 0 }), 'aria-current': stage === chosen, 'data-focus': stage === focus && stage.ID, 'data-state': stage.State || 'waiting',
       title: operators.map(o => o.Name).join('\n'), style: `left:${x}px;top:${y}px;width:${width}px;height:${height}px;--c:${colour(stage.ID)}`,
     },
       h('strong', h('span.swatch', stage.ID), stage.Name),

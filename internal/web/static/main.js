@@ -6,7 +6,7 @@ import { callout, card } from './parts.js';
 import { filesPage, storagePage } from './storage.js';
 
 const refreshMillis = 1000;
-let site, timer, shown, turn = 0;
+let site, timer, shown, focused, turn = 0;
 
 // A page resolves to {title, body, settled}. One that is settled will not change by itself.
 function load() {
@@ -44,10 +44,20 @@ async function refresh() {
     document.title = page ? `${page.title} · Millrace` : 'Millrace';
     morph(app, h('div', { id: 'app' }, navigation(), h('aside.problem', problem), h('main', page?.body)));
     shown = url;
+    followFocus();
   } else {
     morph(app.querySelector('.problem'), h('aside.problem', problem)); // What was last known stays in view.
   }
   if (!page?.settled && !document.hidden) timer = setTimeout(refresh, refreshMillis);
+}
+
+// followFocus scrolls a long stage graph to the stage of interest, when that changes.
+function followFocus() {
+  const node = document.querySelector('[data-focus]'), graph = node?.closest('.graph');
+  if (node && focused !== node.dataset.focus && (node.offsetLeft < graph.scrollLeft || node.offsetLeft + node.offsetWidth > graph.scrollLeft + graph.clientWidth)) {
+    graph.scrollLeft = node.offsetLeft - (graph.clientWidth - node.offsetWidth) / 2;
+  }
+  focused = node?.dataset.focus;
 }
 
 function go(url) {

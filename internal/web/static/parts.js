@@ -36,7 +36,7 @@ export const facts = pairs => h('dl.facts', pairs.filter(Boolean).map(([name, va
 // A column is [heading, cell(row), class].
 export function table(rows, columns, rowAttributes = () => ({})) {
   return h('div.scroll', h('table',
-    h('thead', h('tr', columns.map(([heading, , kind = '']) => h('th.' + kind, heading)))),
+    h('thead', h('tr', columns.map(([heading, , kind = '']) => h(kind === 'num' ? 'th.num' : 'th', heading)))),
     h('tbody', rows.map(row => h('tr', rowAttributes(row), columns.map(([, cell, kind = '']) => h('td.' + kind, [cell(row)])))))));
 }
 
