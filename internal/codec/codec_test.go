@@ -101,7 +101,7 @@ func TestRandomValuesSurvive(t *testing.T) {
 // csv has its own encoding, and a field that the codec would refuse.
 type csv struct {
 	cells []string
-	ready chan int
+	Ready chan int
 }
 
 func (c csv) AppendRecord(dst []byte) []byte { return append(dst, strings.Join(c.cells, ",")...) }

@@ -74,17 +74,17 @@ func generalKey[K any](parts []keyPart) *Key[K] {
 //
 //go:noinline
 func specializeKey[K any](key *Key[K], kind partKind, t reflect.Type) {
-	switch {
-	case kind == partBytes:
+	switch kind {
+	case partBytes:
 		key.Text = t.Kind() == reflect.Slice
-	case kind == partString:
+	case partString:
 		key.Text = t.Kind() == reflect.String
 		key.AppendLast = func(dst []byte, k K) []byte { return append(dst, *(*string)(unsafe.Pointer(&k))...) }
 		key.DecodeLast = func(d *Decoder) (k K) {
 			*(*string)(unsafe.Pointer(&k)) = alias(d.take(len(d.Data)))
 			return k
 		}
-	case kind == partInt64:
+	case partInt64:
 		key.Append = func(dst []byte, k K) []byte {
 			return binary.BigEndian.AppendUint64(dst, *(*uint64)(unsafe.Pointer(&k))^signBit)
 		}
