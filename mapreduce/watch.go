@@ -1,14 +1,17 @@
 package mapreduce
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"runtime/pprof"
+	"time"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/console"
+	"github.com/millrace-project/millrace/internal/cpuprofile"
 	"github.com/millrace-project/millrace/internal/events"
 	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/internal/plan"
@@ -72,11 +75,19 @@ func startProfile(d *flow.Driver) (finish func() error, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", conf.ProfileFile.Key, err)
 	}
-	if err := pprof.StartCPUProfile(f); err != nil {
+	var own bytes.Buffer
+	if err := pprof.StartCPUProfile(&own); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return func() error {
 		pprof.StopCPUProfile()
-		return f.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second) // The program may have been interrupted.
+		defer cancel()
+		executors, fetchErr := d.Profiles(ctx)
+		merged, err := cpuprofile.Merge(append(executors, own.Bytes()), "")
+		if err == nil {
+			_, err = f.Write(merged)
+		}
+		return errors.Join(fetchErr, err, f.Close())
 	}, nil
 }

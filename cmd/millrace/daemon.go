@@ -12,11 +12,19 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/daemon"
+	"github.com/millrace-project/millrace/internal/web"
 )
 
 // daemonCommand returns the command that runs a daemon in the foreground. run must return
 // soon after its context ends. description should end with an example.
 func daemonCommand(role daemon.Role, usage, description string, run func(context.Context, *daemon.Daemon) error) *cli.Command {
+	return siteCommand(role, usage, description, func(ctx context.Context, d *daemon.Daemon, _ *web.Site) error { return run(ctx, d) })
+}
+
+type daemonFunc func(context.Context, *daemon.Daemon, *web.Site) error
+
+// siteCommand is daemonCommand for a daemon that adds to its pages.
+func siteCommand(role daemon.Role, usage, description string, run daemonFunc) *cli.Command {
 	return &cli.Command{
 		Name:            string(role),
 		Category:        "Cluster",
@@ -41,7 +49,7 @@ func daemonCommand(role daemon.Role, usage, description string, run func(context
 
 func isHelpFlag(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }
 
-func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run func(context.Context, *daemon.Daemon) error) error {
+func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run daemonFunc) error {
 	var echo io.Writer
 	if os.Getenv(daemon.BackgroundVariable) == "" {
 		echo = os.Stderr
@@ -51,12 +59,12 @@ func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run f
 		return err
 	}
 	defer d.Close()
-	stopPages, err := servePages(d)
+	site, stopPages, err := servePages(d)
 	if err != nil {
 		return err
 	}
 	defer stopPages()
-	if err := run(ctx, d); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+	if err := run(ctx, d, site); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
 		d.Log.Error(string(role)+" failed", "error", err)
 		return err
 	}

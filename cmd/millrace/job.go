@@ -86,7 +86,9 @@ func runJobCommand(c *cli.Context) error {
 		return cli.Exit("job needs an action, such as -list; see millrace job -help", 2)
 	}
 	name := strings.TrimLeft(args[0], "-")
-	r.args = args[1:]
+	if r.args = args[1:]; name == "history" {
+		return printHistory(c.Context, settings, r.args, r.json)
+	}
 	action, known := jobActions[name]
 	if !known {
 		return cli.Exit(fmt.Sprintf("unknown action %q; see millrace job -help", args[0]), 2)

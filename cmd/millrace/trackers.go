@@ -4,13 +4,16 @@ import (
 	"context"
 
 	"github.com/millrace-project/millrace/internal/daemon"
+	"github.com/millrace-project/millrace/internal/events"
+	"github.com/millrace-project/millrace/internal/transport"
+	"github.com/millrace-project/millrace/internal/web"
 	"github.com/millrace-project/millrace/jobtracker"
 	"github.com/millrace-project/millrace/tasktracker"
 )
 
 func init() {
 	register(
-		daemonCommand(daemon.JobTracker, "run the cluster's scheduler",
+		siteCommand(daemon.JobTracker, "run the cluster's scheduler",
 			`Listens at mapreduce.jobtracker.address, and makes the cluster's secret if there is none.
 Programs that are running when it stops go on once it is back.
 
@@ -25,10 +28,16 @@ Example:
 	)
 }
 
-func runJobTracker(ctx context.Context, d *daemon.Daemon) error {
-	server, err := jobtracker.New(d, jobtracker.Options{})
+func runJobTracker(ctx context.Context, d *daemon.Daemon, site *web.Site) error {
+	recorder := events.NewRecorder(site.History, func(err error) { d.Log.Warn("history", "error", err) })
+	defer recorder.Close()
+	server, err := jobtracker.New(d, jobtracker.Options{
+		Observe:  recorder.Observe,
+		Register: func(server *transport.Server) { handleHistory(server, site.History, recorder) },
+	})
 	if err != nil {
 		return err
 	}
+	site.SetScheduler(server)
 	return server.Serve(ctx)
 }

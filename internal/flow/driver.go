@@ -108,6 +108,9 @@ func (d *Driver) Conf() *conf.Conf { return d.p.conf }
 // ID names the program.
 func (d *Driver) ID() string { return d.p.session.ID() }
 
+// Profiles ends and returns the CPU profiles of executors in other processes.
+func (d *Driver) Profiles(ctx context.Context) ([][]byte, error) { return d.p.session.Profiles(ctx) }
+
 // Slots returns how many tasks can run at once.
 func (d *Driver) Slots() int { return d.p.capacity.Slots }
 

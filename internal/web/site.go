@@ -17,6 +17,7 @@ import (
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/daemon"
 	"github.com/millrace-project/millrace/internal/events"
+	"github.com/millrace-project/millrace/internal/hdfsadmin"
 	"github.com/millrace-project/millrace/internal/plan"
 )
 
@@ -32,7 +33,7 @@ type Site struct {
 	// History gives the job pages.
 	History *events.History
 	// Storage gives the storage page.
-	Storage func(context.Context) (Storage, error)
+	Storage func(context.Context) (hdfsadmin.Report, error)
 	// Files gives the file browser, over its default file system and as its user.
 	Files *conf.Conf
 
@@ -83,7 +84,7 @@ func (s *Site) Handler() http.Handler {
 	}
 	if s.Storage != nil {
 		mux.HandleFunc("GET /storage", page)
-		mux.Handle("GET /api/storage", api(func(r *http.Request) (Storage, error) { return s.Storage(r.Context()) }))
+		mux.Handle("GET /api/storage", api(func(r *http.Request) (hdfsadmin.Report, error) { return s.Storage(r.Context()) }))
 	}
 	if s.Files != nil {
 		mux.HandleFunc("GET /files", page)

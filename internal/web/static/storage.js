@@ -1,44 +1,43 @@
 // The namenode's pages: datanodes and block health, and the file browser.
 import { api, h, query, withQuery } from './dom.js';
-import { badge, bar, bytes, callout, card, duration, empty, facts, meter, number, pager, plural, secondsSince, sum, table, tile, when } from './parts.js';
+import { badge, bar, bytes, callout, card, duration, empty, facts, meter, number, pager, plural, secondsSince, table, tile, when } from './parts.js';
 
 const pageSize = 100;
 
 // storageHealth names the worst thing that is true of the file system.
 export function storageHealth(s) {
-  const nodes = s.DataNodes ?? [], dead = nodes.filter(n => n.State === 'dead').length, live = nodes.length - dead;
+  const nodes = s.Datanodes ?? [], dead = nodes.filter(n => n.Liveness !== 'live' && n.Service !== 'decommissioned').length, live = nodes.filter(n => n.Liveness === 'live').length;
   const verdicts = [
     [s.Unreachable, 'bad', 'Unreachable', 'the namenode does not answer', ''],
     [s.SafeMode, 'warn', 'Safe mode', 'nothing can be written', s.SafeMode],
     [s.Missing, 'bad', 'Data missing', `${plural(s.Missing, 'block')} with no replica`, 'Bring back the datanodes that held them. millrace fsck / names the files.'],
     [!live, 'bad', 'No datanodes', 'none is live', 'Start them with start-dfs.sh.'],
     [s.Corrupt, 'warn', 'Repairing', `${plural(s.Corrupt, 'block')} with a corrupt replica`, 'They are being copied again from good replicas.'],
-    [dead, 'warn', 'Degraded', `${plural(dead, 'datanode')} dead`, 'Their blocks are copied to the others, where there are enough.'],
+    [dead, 'warn', 'Degraded', `${plural(dead, 'datanode')} down`, 'Their blocks are copied to the others, where there are enough.'],
     [s.UnderReplicated, 'warn', 'Few copies', `${plural(s.UnderReplicated, 'block')} under-replicated`,
       `Copies are made as soon as there is a datanode for them. There ${live === 1 ? 'is 1' : `are ${live}`}.`],
-    [true, 'good', 'Healthy', `${plural(live, 'datanode')}, ${bytes(sum(nodes, n => n.State === 'live' ? n.Remaining : 0))} free`, ''],
+    [true, 'good', 'Healthy', `${plural(live, 'datanode')}, ${bytes(s.Remaining)} free`, ''],
   ];
   const [, tone, word, brief, advice] = verdicts.find(([applies]) => applies);
   return { tone, word, brief, advice };
 }
 
 export async function storagePage() {
-  const s = await api('/storage'), nodes = s.DataNodes ?? [], health = storageHealth(s);
-  const total = field => sum(nodes, n => n.State === 'dead' ? 0 : n[field]);
+  const s = await api('/storage'), nodes = s.Datanodes ?? [], health = storageHealth(s);
   return {
     title: 'Storage',
     body: [
       h('div.callouts', health.advice && callout(health.tone, health.word, h('p', health.brief[0].toUpperCase() + health.brief.slice(1) + '.'), h('p.remedy', health.advice))),
       h('div.tiles',
         tile('Health', h('span', { 'data-tone': health.tone }, health.word), health.brief),
-        tile('Free', [bytes(total('Remaining')), h('small', ` of ${bytes(total('Capacity'))}`)], bar(1 - total('Remaining') / total('Capacity'))),
-        tile('Stored', bytes(total('Used')), 'with every replica'),
-        tile('Files', number(s.Files), plural(s.Blocks, 'block')),
+        tile('Free', [bytes(s.Remaining), h('small', ` of ${bytes(s.Capacity)}`)], bar(1 - s.Remaining / s.Capacity)),
+        tile('Stored', bytes(s.Used), 'with every replica'),
+        tile('Files and directories', number(s.Inodes), `${plural(s.Blocks, 'block')}, ${number(s.OpenFiles)} being written`),
         tile('Missing blocks', number(s.Missing), `${number(s.UnderReplicated)} under-replicated, ${number(s.Corrupt)} corrupt`)),
       card('Datanodes', null, !nodes.length ? empty('No datanode has registered.') : table(nodes, [
         ['Address', n => n.Address, 'mono'],
         ['Rack', n => n.Rack],
-        ['State', n => badge(n.State)],
+        ['State', n => [badge(n.Liveness), n.Service !== 'in service' && badge(n.Service)]],
         ['Disk', n => meter(1 - n.Remaining / n.Capacity, `${bytes(n.Remaining)} free of ${bytes(n.Capacity)}`)],
         ['Stored', n => bytes(n.Used), 'num'],
         ['Blocks', n => number(n.Blocks), 'num'],

@@ -11,25 +11,6 @@ import (
 	"github.com/millrace-project/millrace/dfs"
 )
 
-// Storage is a namenode's view of its file system.
-type Storage struct {
-	// SafeMode says why nothing can be written, and is otherwise empty.
-	SafeMode                          string
-	Files, Blocks                     int64
-	UnderReplicated, Corrupt, Missing int64
-	DataNodes                         []DataNode
-}
-
-// A DataNode is one line of the storage page.
-type DataNode struct {
-	Address, Rack string
-	// State is live, dead, decommissioning or decommissioned.
-	State                     string
-	LastContact               time.Time
-	Capacity, Used, Remaining int64
-	Blocks                    int64
-}
-
 const previewSize = 32 << 10
 
 // A listing is a page of a directory, or the start of a file.
