@@ -21,8 +21,6 @@ type Traits struct {
 	// Splittable lets a file that is not compressed be cut at any byte. Decode must then
 	// give each record to exactly one of the ranges, as [File.Lines] does.
 	Splittable bool
-	// Separate keeps a task from being given more than one file.
-	Separate bool
 	// KeepEmpty passes files of no bytes to Decode, instead of leaving them out.
 	KeepEmpty bool
 	// Raw reads files as they are stored, whatever their extensions.
@@ -36,9 +34,20 @@ func Files[T any](d Decoder[T], paths ...string) mapreduce.Input[T] {
 	return files[T]{decoder: d, paths: slices.Clone(paths)}
 }
 
+// Unpacked returns an input made by [Files] with Hadoop's rule for splits: each has part of
+// just one file, and an empty file has one too. Any other input is returned as it is.
+func Unpacked[T any](in mapreduce.Input[T]) mapreduce.Input[T] {
+	if f, ok := in.(files[T]); ok {
+		f.unpacked = true
+		return f
+	}
+	return in
+}
+
 type files[T any] struct {
-	decoder Decoder[T]
-	paths   []string
+	decoder  Decoder[T]
+	paths    []string
+	unpacked bool
 }
 
 // Paths lets the job refuse an output that would harm its input.
@@ -53,7 +62,7 @@ func (in files[T]) Splits(d *mapreduce.Driver, want int) ([]mapreduce.Split, err
 	if err != nil {
 		return nil, err
 	}
-	return planSplits(d.Conf(), found, traits, want), nil
+	return planSplits(d.Conf(), found, traits, in.unpacked, want), nil
 }
 
 func (in files[T]) Read(t *mapreduce.Task, s mapreduce.Split, emit func(T)) error {
@@ -62,7 +71,11 @@ func (in files[T]) Read(t *mapreduce.Task, s mapreduce.Split, emit func(T)) erro
 		return mapreduce.Permanent(err)
 	}
 	for _, r := range s.Files {
+		if r.Length == 0 && !traits.KeepEmpty {
+			continue
+		}
 		if err := in.readRange(t, r, traits, emit); err != nil {
+			t.SetPosition("", 0) // The error says where it arose.
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func Fixed(length int) mapreduce.Format[string] { return mapreduce.Bind(length, 
 
 func fixedFormat(length int) mapreduce.Format[string] {
 	return func(w io.Writer) mapreduce.Encoder[string] {
-		return Appending(w, nil, func(dst []byte, record string) ([]byte, error) {
+		return Appending(w, Heading{}, func(dst []byte, record string) ([]byte, error) {
 			if len(record) != length {
 				return dst, fmt.Errorf("the record %.40q has %d bytes, where the format has %d", record, len(record), length)
 			}

@@ -14,7 +14,7 @@ import (
 // NLines is [Text] with n lines for each task, for inputs in which a line stands for much
 // work. The driver reads the files once to find the lines, so they should be small.
 func NLines(n int, paths ...string) mapreduce.Input[string] {
-	return nLines{files[string]{textFromLine{}, slices.Clone(paths)}, n}
+	return nLines{files[string]{decoder: textFromLine{}, paths: slices.Clone(paths)}, n}
 }
 
 type nLines struct {

@@ -79,10 +79,18 @@ func appendMark(dst []byte, mark string) []byte {
 	return append(dst, mark...)
 }
 
-// Appending returns a buffered encoder that writes a header, which may be nil, and then what
-// appendRecord makes of each record. An error from appendRecord fails the task without retries.
-func Appending[T any](w io.Writer, header []byte, appendRecord func(dst []byte, record T) ([]byte, error)) mapreduce.Encoder[T] {
-	return &appending[T]{outBuffer{w, slices.Clone(header)}, appendRecord}
+// A Heading is how the files of a format begin. Both parts may be empty.
+type Heading struct {
+	// Extension ends their names, and includes the dot.
+	Extension string
+	// Header goes before their first record.
+	Header []byte
+}
+
+// Appending returns a buffered encoder that writes what appendRecord makes of each record.
+// An error from appendRecord fails the task without retries.
+func Appending[T any](w io.Writer, h Heading, appendRecord func(dst []byte, record T) ([]byte, error)) mapreduce.Encoder[T] {
+	return &appending[T]{outBuffer{w, slices.Clone(h.Header)}, h.Extension, appendRecord}
 }
 
 // Failed returns an encoder that fails its task, for a format that cannot write T.
@@ -95,8 +103,11 @@ func (f failed[T]) Close() error   { return f.err }
 
 type appending[T any] struct {
 	outBuffer
+	extension    string
 	appendRecord func([]byte, T) ([]byte, error)
 }
+
+func (e *appending[T]) Extension() string { return e.extension }
 
 func (e *appending[T]) Encode(record T) error {
 	data, err := e.appendRecord(e.data, record)

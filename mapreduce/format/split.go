@@ -37,11 +37,11 @@ func withSlack(n int64) int64 { return n + n/10 }
 // Tasks run in waves of want. While there is a block for every slot, a split is one block,
 // or as many small files as fill one. The last wave would leave slots idle, so its work is
 // shared evenly instead.
-func planSplits(c *conf.Conf, found []inputFile, traits Traits, want int) []mapreduce.Split {
-	p := planner{separate: traits.Separate}
+func planSplits(c *conf.Conf, found []inputFile, traits Traits, unpacked bool, want int) []mapreduce.Split {
+	p := planner{unpacked: unpacked}
 	limits := splitLimits{conf.BlockSize.Get(c), conf.MinSplitSize.Get(c), conf.MaxSplitSize.Get(c)}
 	for _, f := range found {
-		if f.Size > 0 || traits.KeepEmpty {
+		if f.Size > 0 || traits.KeepEmpty || unpacked {
 			p.addFile(f, limits.of(f.Info), traits)
 		}
 	}
@@ -65,7 +65,7 @@ func (l splitLimits) of(f dfs.Info) int64 {
 type planner struct {
 	pieces   []piece
 	work     int64 // The sum over pieces.
-	separate bool
+	unpacked bool
 }
 
 func (p *planner) addFile(f inputFile, full int64, traits Traits) {
@@ -130,7 +130,7 @@ func (p *planner) take(share int64) mapreduce.Split {
 
 // mayJoin keeps a split from reaching for more than a little data on other hosts.
 func (p *planner) mayJoin(split mapreduce.Split, held holdings, next piece) bool {
-	if p.separate && !continues(split.Files[len(split.Files)-1], next.FileRange) {
+	if p.unpacked && !continues(split.Files[len(split.Files)-1], next.FileRange) {
 		return false
 	}
 	return next.hosts == nil || next.work <= next.full/32 ||

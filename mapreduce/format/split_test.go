@@ -45,7 +45,7 @@ func TestPlans(t *testing.T) {
 		{"packing stays on one host", []inputFile{spread("a", 9*mib, 64*mib, "x"), spread("b", 9*mib, 64*mib, "x"), spread("c", 9*mib, 64*mib, "y")}, 1, "18x 9y"},
 	} {
 		var got []string
-		for _, s := range planSplits(nil, c.files, Traits{Splittable: true}, c.slots) {
+		for _, s := range planSplits(nil, c.files, Traits{Splittable: true}, false, c.slots) {
 			got = append(got, fmt.Sprint(s.Size/mib, strings.Join(s.Hosts, "")))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -63,7 +63,8 @@ func TestSplitsCoverEveryByteOnceInOrder(t *testing.T) {
 				files[i] = spread(name, size, 32*mib, "x", "x", "y")
 			}
 		}
-		traits := Traits{Splittable: rapid.Bool().Draw(t, "splittable"), Separate: rapid.Bool().Draw(t, "separate"), KeepEmpty: true}
+		traits := Traits{Splittable: rapid.Bool().Draw(t, "splittable"), KeepEmpty: true}
+		unpacked := rapid.Bool().Draw(t, "unpacked")
 		c, err := conf.New(map[string]string{
 			conf.MinSplitSize.Key: rapid.SampledFrom([]string{"0", "200m"}).Draw(t, "least"),
 			conf.MaxSplitSize.Key: rapid.SampledFrom([]string{"0", "5m"}).Draw(t, "most"),
@@ -72,8 +73,8 @@ func TestSplitsCoverEveryByteOnceInOrder(t *testing.T) {
 			t.Fatal(err)
 		}
 		var at int64
-		for _, s := range planSplits(c, files, traits, rapid.IntRange(0, 300).Draw(t, "want")) {
-			if len(s.Files) == 0 || traits.Separate && len(s.Files) > 1 {
+		for _, s := range planSplits(c, files, traits, unpacked, rapid.IntRange(0, 300).Draw(t, "want")) {
+			if len(s.Files) == 0 || unpacked && len(s.Files) > 1 {
 				t.Fatalf("a split has %d files", len(s.Files))
 			}
 			for _, r := range s.Files {

@@ -1,0 +1,132 @@
+// Package jsonl reads and writes JSON Lines: one JSON value on each line.
+//
+// Values map to Go types as in encoding/json, with the same tags and methods. Empty lines are
+// passed over. A struct field that a line leaves out keeps its zero value, or takes that of a
+// KEY=VALUE directory above the file.
+package jsonl
+
+import (
+	"cmp"
+	standard "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/millrace-project/millrace/internal/fields"
+	"github.com/millrace-project/millrace/internal/lines"
+	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/mapreduce/format"
+)
+
+// Options adjust reading.
+type Options struct {
+	// Strict makes a key that no field reads an error.
+	Strict bool
+	// SkipBad counts the lines that cannot be parsed in format.BadRecords, instead of failing the job.
+	SkipBad bool
+}
+
+// Read returns the values in JSON Lines files.
+func Read[T any](paths ...string) mapreduce.Input[T] { return ReadWith[T](Options{}, paths...) }
+
+// ReadWith is [Read] with options.
+func ReadWith[T any](o Options, paths ...string) mapreduce.Input[T] {
+	return format.Files(decoder[T]{o}, paths...)
+}
+
+type decoder[T any] struct{ options Options }
+
+func (d decoder[T]) Traits() (format.Traits, error) {
+	return format.Traits{Splittable: true, SkipBad: d.options.SkipBad}, nil
+}
+
+func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error {
+	record := new(T)
+	reset, err := resetter(record, f.Partitions())
+	if err != nil {
+		return mapreduce.Permanent(err)
+	}
+	// Strings may point into the line, which never changes. Byte slices may not: they can be written to.
+	flags := json.DontCopyString
+	if d.options.Strict {
+		flags |= json.DisallowUnknownFields
+	}
+	s := f.Lines("")
+	for line, ok := s.Next(); ok; line, ok = s.Next() {
+		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" { // Joined files keep their marks.
+			continue
+		}
+		t.SetPosition(f.Name, s.Offset())
+		reset()
+		if err := parse(line, record, flags); err == nil {
+			emit(*record)
+		} else if err := f.Reject(s.Offset(), err); err != nil {
+			return err
+		}
+	}
+	return s.Err()
+}
+
+// resetter returns a function that empties the record, apart from the fields that its file's path gives.
+func resetter[T any](record *T, partitions map[string]string) (func(), error) {
+	var fromPath []fields.Field
+	all, _ := fields.Of(reflect.ValueOf(record).Elem(), "json") // Only a struct has any.
+	for _, f := range all {
+		if set, err := f.FromPath(partitions); err != nil {
+			return nil, err
+		} else if set && (f.Value.Kind() == reflect.Pointer || f.Value.Kind() == reflect.Slice) {
+			fromPath = append(fromPath, f)
+		}
+	}
+	blank := *record
+	return func() {
+		*record = blank
+		for _, f := range fromPath { // Parsing would write through a pointer that records shared.
+			_, _ = f.FromPath(partitions)
+		}
+	}, nil
+}
+
+func parse[T any](line string, record *T, flags json.ParseFlags) error {
+	if !utf8.ValidString(line) {
+		return errors.New("the line is not UTF-8, as JSON must be")
+	}
+	if line == "null" && reflect.TypeFor[T]().Kind() == reflect.Struct {
+		return errors.New("the line is null, where an object is expected")
+	}
+	rest, err := json.Parse(lines.Bytes(line), record, flags)
+	if err == nil && len(rest) == 0 {
+		return nil
+	}
+	return explain[T](line, err)
+}
+
+// explain takes its wording from the standard parser, which names the field at fault.
+func explain[T any](line string, cause error) error {
+	err := standard.Unmarshal([]byte(line), new(T))
+	var syntax *standard.SyntaxError
+	switch {
+	case strings.Contains(line, "\x00"):
+		return errors.New("the line holds NUL bytes: the file is not text, or is UTF-16 without a byte order mark; save it as UTF-8")
+	case errors.As(err, &syntax):
+		return fmt.Errorf("%w in %.60q: each line must hold one whole JSON value", err, line)
+	case err != nil && line[0] == '[':
+		return fmt.Errorf("%w: put each element of the array on a line of its own, as `jq -c '.[]'` does", err)
+	}
+	return cmp.Or(err, cause)
+}
+
+// Write is the format of JSON Lines files. The keys of maps are sorted.
+func Write[T any](w io.Writer) mapreduce.Encoder[T] {
+	variable := new(T) // Passing its address saves an allocation for each record.
+	return format.Appending(w, format.Heading{Extension: ".jsonl"}, func(dst []byte, record T) ([]byte, error) {
+		*variable = record
+		dst, err := json.Append(dst, variable, json.SortMapKeys)
+		return append(dst, '\n'), err
+	})
+}

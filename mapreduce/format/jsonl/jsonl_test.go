@@ -1,0 +1,56 @@
+package jsonl_test
+
+import (
+	"testing"
+
+	ft "github.com/millrace-project/millrace/internal/formattest"
+	"github.com/millrace-project/millrace/mapreduce/format"
+	"github.com/millrace-project/millrace/mapreduce/format/jsonl"
+)
+
+type event struct {
+	User  string         `json:"user"`
+	N     int64          `json:"n"`
+	Tags  []string       `json:"tags,omitempty"`
+	Extra map[string]int `json:"extra,omitempty"`
+	Day   *int           `json:"day,omitempty"`
+}
+
+var events = []event{{"a\n\"é<", 1<<63 - 1, []string{"x", "y"}, map[string]int{"b": 2, "a": 1}, new(1)}, {User: "b", Tags: []string{"z"}}, {}}
+
+func TestRoundTrip(t *testing.T) {
+	path := ft.Save(t, jsonl.Write, events)
+	const want = `{"user":"a\n\"é<","n":9223372036854775807,"tags":["x","y"],"extra":{"a":1,"b":2},"day":1}
+{"user":"b","n":0,"tags":["z"]}
+{"user":"","n":0}
+`
+	if got := ft.Content(t, path); got != want {
+		t.Errorf("got %s", got)
+	}
+	ft.ExpectAtEverySplitSize(t, jsonl.Read[event](path), events, 20)
+}
+
+func TestUntidyFile(t *testing.T) {
+	path := ft.File(t, "f", "\ufeff{ \"USER\" : \"\\u0061\", \"other\": [{}] }\r\n\r\n \t\n\ufeff{\"n\":2,\"user\":null}")
+	ft.Expect(t, jsonl.Read[event](path), []event{{User: "a"}, {N: 2}})
+	ft.ExpectError(t, jsonl.ReadWith[event](jsonl.Options{Strict: true}, path), []string{"line 1", "other"})
+}
+
+func TestBadLines(t *testing.T) {
+	for line, cause := range map[string]string{
+		`{"n":"two"}`: "event.n", `{"n":1.5}`: "1.5", `{"n":9223372036854775808}`: "9223372036854775808", `{"n":92233720368547758080}`: "9223372036854775808",
+		`{"n":1`: "one whole JSON value", `{} {}`: "one whole JSON value", `{"other":tru}`: "invalid",
+		`[{"n":1}]`: "a line of its own", `null`: "null", "{\"user\":\"\xe9\"}": "UTF-8",
+	} {
+		path := ft.File(t, "f", "{}\n"+line+"\n{}\n")
+		ft.ExpectError(t, jsonl.Read[event](path), []string{path, "line 2", cause})
+		if n := ft.Expect(t, jsonl.ReadWith[event](jsonl.Options{SkipBad: true}, path), []event{{}, {}})[format.BadRecords]; n != 1 {
+			t.Errorf("%s: counted %d", line, n)
+		}
+	}
+}
+
+func TestFieldsFromDirectories(t *testing.T) {
+	dir := ft.Dir(t, map[string]string{"day=3/user=u/f": "{}\n{\"day\":4}\n{\"user\":\"v\"}\n"})
+	ft.Expect(t, jsonl.Read[event](dir), []event{{User: "u", Day: new(3)}, {User: "u", Day: new(4)}, {User: "v", Day: new(3)}})
+}
