@@ -6,6 +6,9 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // FormatFloat is Double.toString, or Float.toString if bits is 32.
@@ -50,4 +53,14 @@ func HashBytes(h int32, s string) int32 {
 		h = 31*h + int32(int8(s[i]))
 	}
 	return h
+}
+
+// ValidUTF8 returns s as it comes back from a Java string: each byte that starts no character,
+// and each character that is cut short, becomes one U+FFFD.
+func ValidUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	valid, _ := unicode.UTF8.NewDecoder().String(s) // It replaces, and so cannot fail.
+	return valid
 }
