@@ -263,3 +263,10 @@ func TestANewKindOfDataset(t *testing.T) {
 	d := mrtest.Driver(t)
 	expect(t, must(withNext(d, rdd.Parallelize(d, []int{1, 2, 3, 4, 5, 6}, 3)).Collect()), "[[1 2 3] [3 4 5]]")
 }
+
+func TestPipe(t *testing.T) {
+	lines := rdd.Parallelize(mrtest.Driver(t), []string{"b", "a", "$HOME", "c"}, 2)
+	expect(t, must(rdd.Pipe(lines, "sort", "-r").Take(2)), "[b a]")
+	expect(t, must(rdd.Pipe(lines, "sed", "s/$/ $x;/").Collect()), "[b $x; a $x; $HOME $x; c $x;]")
+	expectError(t, failure(rdd.Pipe(lines, "sh", "-c", "echo out of order >&2; exit 3").Count()), "out of order")
+}

@@ -227,7 +227,7 @@ func (s Syntax) point() string {
 }
 
 func (s Syntax) parseFloat(text string, bits int) (float64, error) {
-	if f, ok := shortDecimal(text, s.point()[0]); ok && bits == 64 {
+	if f, ok := ShortDecimal(text, s.point()[0]); ok && bits == 64 {
 		return f, nil
 	}
 	number := strings.TrimSpace(text)
@@ -251,9 +251,9 @@ func (s Syntax) parseFloat(text string, bits int) (float64, error) {
 
 var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
 
-// shortDecimal reads up to 15 digits with an optional sign and point. Those digits and a power
+// ShortDecimal reads up to 15 digits with an optional sign and point. Those digits and a power
 // of ten are both exact as floats, so one division rounds correctly.
-func shortDecimal(text string, point byte) (float64, bool) {
+func ShortDecimal(text string, point byte) (float64, bool) {
 	negative := text != "" && text[0] == '-'
 	if negative {
 		text = text[1:]
