@@ -219,6 +219,11 @@ func panicOf(f func()) (err error) {
 	return nil
 }
 
+type forgetful int
+
+func (forgetful) AppendRecord(dst []byte) []byte { return dst }
+func (forgetful) ParseRecord([]byte) error       { return nil }
+
 func TestRefusals(t *testing.T) {
 	ring := &tree{Left: &tree{Left: &tree{}}}
 	ring.Left.Left.Left = ring.Left
@@ -237,6 +242,8 @@ func TestRefusals(t *testing.T) {
 		{errorOf(For[*os.File]()), "another process"},
 		{errorOf(For[unique.Handle[string]]()), "another process"},
 		{errorOf(KeyFor[pair[int, map[int]int]]()), "field Value is a map[int]int"},
+		{errorOf(For[forgetful]()), "pointer receiver"},
+		{errorOf(KeyFor[*big.Int]()), "do not order"},
 		{errorOf(KeyFor[any]()), "no order"},
 		{panicOf(func() { trees.Append(nil, ring) }), "cyclic"},
 		{panicOf(func() { trees.Clone(ring) }), "cyclic"},

@@ -190,6 +190,8 @@ func (c keyCompiler) addAscending(l *keyLayout, t reflect.Type, offset uintptr, 
 		p.offset += p.size
 	case kind == reflect.String:
 		p.kind = partString
+	case t.PkgPath() == "math/big":
+		return fmt.Errorf("%s, whose fields do not order as its value does; use its text or a fixed-size number", describe(path, t))
 	case kind == reflect.Struct && !processBound[t.PkgPath()] && t != locationType.Elem():
 		for f := range t.Fields() {
 			if f.Name != "_" && err == nil {

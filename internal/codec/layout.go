@@ -166,6 +166,8 @@ func hasPointers(t reflect.Type) bool {
 func (c *compiler) add(l *layout, t reflect.Type, offset uintptr, path string) (err error) {
 	s := step{offset: offset, typ: t}
 	switch kind := t.Kind(); {
+	case hooked(t) && t.Implements(hookType):
+		return fmt.Errorf("%v.ParseRecord needs a pointer receiver, or what it parses is lost", t)
 	case hooked(t):
 		s.kind = stepHook
 	case is(t, timeType):

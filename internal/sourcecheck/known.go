@@ -52,7 +52,7 @@ const taskType, driverType = "mapreduce.Task", "mapreduce.Driver"
 func ships(f *types.Func) bool {
 	path := pathOf(f)
 	top, _, _ := strings.Cut(strings.TrimPrefix(path, module), "/")
-	return isFramework(path) && top != "conf" && top != "dfs" && !strings.HasSuffix(path, "/mrtest") &&
+	return isFramework(path) && !isOneOf(top, "conf dfs internal") && !strings.HasSuffix(path, "/mrtest") &&
 		!takes(f.Type(), taskType) && receiverOf(f) != taskType
 }
 
