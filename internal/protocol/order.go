@@ -128,7 +128,7 @@ func (p *Packer) pack(order *scheduler.Order) Order {
 		order.Program = p.current
 	}
 	program := p.follow(order)
-	if order.Action == scheduler.Forget {
+	if order.Action == scheduler.Forget || order.Action == scheduler.Prune {
 		packed.Release = &order.Release
 	}
 	if order.Action != scheduler.Launch {

@@ -34,11 +34,12 @@ type Runner struct {
 	interval time.Duration
 	deleting sync.WaitGroup
 
-	mu      sync.Mutex
-	running map[plan.AttemptID]*run
-	queue   []queued
-	timer   *time.Timer // Set while there is anything to watch.
-	closed  bool
+	mu       sync.Mutex
+	running  map[plan.AttemptID]*run
+	queue    []queued
+	datasets map[plan.DatasetID]bool // Those that may be in the cache.
+	timer    *time.Timer             // Set while there is anything to watch.
+	closed   bool
 }
 
 type run struct {
@@ -62,7 +63,8 @@ func New(config executor.Config, listener Listener) *Runner {
 	}
 	return &Runner{
 		executor: executor.New(config), slots: config.Slots, listener: listener,
-		masker: Masker(SecretValues(config.Conf, config.Secrets)), interval: interval, running: map[plan.AttemptID]*run{},
+		masker: Masker(SecretValues(config.Conf, config.Secrets)), interval: interval,
+		running: map[plan.AttemptID]*run{}, datasets: map[plan.DatasetID]bool{},
 	}
 }
 
@@ -76,6 +78,17 @@ func (r *Runner) Carry(order *scheduler.Order) {
 	switch order.Action {
 	case scheduler.Launch:
 		r.queue = append(r.queue, queued{order.Assignment, time.Now()})
+		for _, op := range order.Assignment.Stage.Operators {
+			if op.Cached {
+				r.datasets[op.Dataset] = true
+			}
+		}
+	case scheduler.Prune:
+		for dataset := range r.datasets {
+			if !slices.Contains(order.Release.Datasets, dataset) {
+				r.forget(dataset)
+			}
+		}
 	case scheduler.Kill:
 		if running := r.running[order.Attempt]; running != nil {
 			running.cancel(errKilled)
@@ -90,13 +103,19 @@ func (r *Runner) Carry(order *scheduler.Order) {
 	case scheduler.Forget:
 		// A dataset may be cached again by the very next attempt. A stage never comes back,
 		// so its files, which may be large, can go in the background.
-		if release := order.Release; len(release.Datasets) > 0 {
-			r.executor.Release(release)
-		} else {
-			r.deleting.Go(func() { r.executor.Release(release) })
+		r.forget(order.Release.Datasets...)
+		if stages := order.Release.Stages; len(stages) > 0 {
+			r.deleting.Go(func() { r.executor.Release(plan.Release{Stages: stages}) })
 		}
 	}
 	r.fill()
+}
+
+func (r *Runner) forget(datasets ...plan.DatasetID) {
+	for _, dataset := range datasets {
+		delete(r.datasets, dataset)
+		r.executor.Release(plan.Release{Datasets: []plan.DatasetID{dataset}})
+	}
 }
 
 func (r *Runner) decline(which func(queued) bool) {

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/millrace-project/millrace/conf"
@@ -51,7 +50,9 @@ func (s *Scheduler) Finish(address string, report *Report) {
 		return
 	}
 	outcome, failure := &report.Outcome, report.Outcome.Failure
-	s.noteCache(a.outpost, outcome)
+	if !a.orphan {
+		s.noteCache(a.outpost, outcome)
+	}
 	switch {
 	case a.verdict != "":
 		s.retire(a, a.verdict, a.reason, outcome)
@@ -66,6 +67,10 @@ func (s *Scheduler) Finish(address string, report *Report) {
 	case failure == nil:
 		s.succeed(a, report)
 	case failure.Fetch != nil:
+		// If this keeps happening, it may be the reader's host that is cut off.
+		if trouble := a.stage.tasks[a.Index].troubled(); trouble.losses > 0 {
+			trouble.avoid(a.outpost.tracker)
+		}
 		s.chargeLoss(a, failure.Message)
 		s.fetchFailed(a, failure)
 		s.retire(a, plan.Lost, failure.Message, outcome)
@@ -128,9 +133,7 @@ func (s *Scheduler) discard(a *attempt) {
 func (s *Scheduler) chargeFailure(a *attempt, failure *plan.Failure) {
 	trouble := a.stage.tasks[a.Index].troubled()
 	trouble.failures++
-	if !slices.Contains(trouble.failedOn, a.outpost.tracker) {
-		trouble.failedOn = append(trouble.failedOn, a.outpost.tracker)
-	}
+	trouble.avoid(a.outpost.tracker)
 	s.kill(a, plan.Failed, failure.Message)
 	if n := trouble.failures; failure.Permanent || n >= a.stage.program.policy.MaxAttempts {
 		a.stage.tasks[a.Index].trouble = nil // A later job starts afresh.

@@ -94,9 +94,6 @@ func (p *program) addCopy(o *outpost, block plan.BlockID, fingerprint uint64) {
 
 func (s *Scheduler) noteCache(o *outpost, outcome *plan.Outcome) {
 	p := o.program
-	if !p.attached {
-		return
-	}
 	for _, block := range outcome.Cached {
 		if block.Stored {
 			p.addCopy(o, block.ID, block.Fingerprint)
@@ -115,6 +112,20 @@ func (s *Scheduler) loseCache(o *outpost) {
 	for _, st := range o.program.runnable {
 		if st.queues.byCache[o.tracker] != nil {
 			s.fillQueues(st)
+		}
+	}
+}
+
+// guardCache comes before each launch. Nothing can take back what an attempt puts in a cache,
+// so its input must stay as it is from now on.
+func (s *Scheduler) guardCache(st *stage, task *plan.Task, o *outpost) {
+	if o.suspect {
+		s.order(o, Order{Action: Prune, Release: plan.Release{Datasets: o.trusted}})
+		o.suspect, o.trusted = false, nil
+	}
+	if len(task.Blocks) > 0 || slices.ContainsFunc(st.Operators, func(op plan.Operator) bool { return op.Cached }) {
+		for _, parent := range st.parents {
+			s.expose(parent)
 		}
 	}
 }

@@ -126,6 +126,7 @@ func (s *Scheduler) launch(st *stage, index int, t *tracker, speculative bool) {
 		s.free.MoveToBack(t.free)
 	}
 
+	s.guardCache(st, spec, o)
 	s.gatherInputs(st)
 	s.order(o, Order{
 		Action: Launch, Attempt: a.Attempt, Stage: st.ID, InputsVersion: st.inputsVersion, Memory: o.memory,

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ type job struct {
 	end      *plan.JobEnded
 	deadline time.Time
 }
+
+func byID(a, b *job) int { return cmp.Compare(a.id, b.id) }
 
 // Submit defines a job's stages and starts it.
 func (s *Scheduler) Submit(programID string, spec *plan.Job) {
@@ -110,8 +113,8 @@ func (s *Scheduler) replan(j *job) {
 	}
 	j.wants = wants
 	for _, st := range wants {
-		if !slices.Contains(st.jobs, j) {
-			st.jobs, st.jobIDs = append(st.jobs, j), nil
+		if i, found := slices.BinarySearchFunc(st.jobs, j, byID); !found {
+			st.jobs, st.jobIDs = slices.Insert(st.jobs, i, j), nil
 		}
 		s.gate(st)
 	}

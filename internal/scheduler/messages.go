@@ -33,6 +33,8 @@ const (
 	Drop
 	// Dismiss tells a draining tracker that nothing needs it any more.
 	Dismiss
+	// Prune deletes every cached dataset but those that Release names.
+	Prune
 )
 
 // An Order is for one tracker.

@@ -32,6 +32,10 @@ type outpost struct {
 	leaving, evicted   bool // It gets no more tasks; and it has been told to exit.
 	// crashedUnseen says that the executor died while the driver was away.
 	crashedUnseen bool
+	// suspect says that its cache may have been filled from output that no ledger heard of, and
+	// which may since have been made differently. Only the trusted datasets may stay.
+	suspect bool
+	trusted []plan.DatasetID
 	// generation rises when the cache is lost, which outdates every copy in it at once.
 	generation int
 }

@@ -55,6 +55,10 @@ func (s *Scheduler) Attach(id string, policy Policy, replay Replay) {
 	p.stages, p.jobs = map[plan.StageID]*stage{}, map[plan.JobID]*job{}
 	p.pins, p.copies = pins{}, map[plan.DatasetID]map[int][]cachedCopy{}
 	s.attached = append(s.attached, p)
+	for _, o := range p.outposts {
+		o.suspect, o.trusted = true, nil
+		o.generation++
+	}
 	s.restore(p, replay)
 	for _, o := range p.outposts {
 		o.crashedUnseen = false
@@ -147,7 +151,7 @@ func (s *Scheduler) doom(p *program, state plan.State, reason string) {
 }
 
 func (p *program) sortedJobs() []*job {
-	return slices.SortedFunc(maps.Values(p.jobs), func(a, b *job) int { return cmp.Compare(a.id, b.id) })
+	return slices.SortedFunc(maps.Values(p.jobs), byID)
 }
 
 func (p *program) sortedOutposts() []*outpost {

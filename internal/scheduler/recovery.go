@@ -55,15 +55,17 @@ func (s *Scheduler) fetchFailed(a *attempt, failure *plan.Failure) {
 		s.loseTasks(st, o, []int32{int32(fetch.Index)}, failure.Message)
 	}
 	// The rerun goes elsewhere if it can, in case the fault is with the host.
-	trouble := t.troubled()
-	trouble.failedOn = append(trouble.failedOn, o.tracker)
+	t.troubled().avoid(o.tracker)
 	if t.queued && st.queues != nil {
 		st.queues.picky = append(st.queues.picky, int32(fetch.Index))
 	}
 }
 
-// expose records that the driver has seen something made from st.
+// expose records that something made from st has reached the driver or a cache.
 func (s *Scheduler) expose(st *stage) {
+	if st.exposed {
+		return
+	}
 	var ids []plan.StageID
 	var visit func(*stage)
 	visit = func(st *stage) {
@@ -96,22 +98,13 @@ func (s *Scheduler) vet(a *attempt, outcome *plan.Outcome) (objection string) {
 		return ""
 	}
 	changed := fmt.Sprintf("task %d of %s was run again after its output was lost, and gave different output", a.Index, st.Name)
-	readers := st.startedDescendants()
 	if st.exposed {
-		objection = changed + ", but results made from the first have already been used. " + determinismAdvice
-	} else if slices.ContainsFunc(readers, (*stage).caches) {
-		objection = changed + ", but data made from the first may have been cached. " + determinismAdvice
-	}
-	if objection != "" {
+		objection = changed + ", but what was made from the first has already been used or cached. " + determinismAdvice
 		s.doom(st.program, plan.Failed, objection)
-	} else if len(readers) > 0 {
+	} else if readers := st.startedDescendants(); len(readers) > 0 {
 		s.reset(readers, changed)
 	}
 	return objection
-}
-
-func (st *stage) caches() bool {
-	return slices.ContainsFunc(st.Operators, func(op plan.Operator) bool { return op.Cached })
 }
 
 func (st *stage) startedDescendants() (found []*stage) {

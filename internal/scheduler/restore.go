@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/millrace-project/millrace/internal/plan"
 )
@@ -43,6 +44,9 @@ func (s *Scheduler) restore(p *program, replay Replay) {
 		}
 		if o := s.believedOutpost(p, pin.Tracker); o != nil && (o.memory > 0 || o.tracker.state == awaited) {
 			p.addCopy(o, pin.Block, pin.Fingerprint)
+			if !slices.Contains(o.trusted, pin.Block.Dataset) {
+				o.trusted = append(o.trusted, pin.Block.Dataset)
+			}
 		}
 	}
 	for _, record := range replay.Stages {
@@ -57,8 +61,7 @@ func (s *Scheduler) restore(p *program, replay Replay) {
 
 func (s *Scheduler) restoreStage(st *stage, record StageRecord) {
 	p := st.program
-	// Attempts that the ledger never heard of may have run, and filled a cache.
-	st.exposed, st.released, st.started = record.Exposed, record.Released && st.resultOf == nil, true
+	st.exposed, st.released, st.started = record.Exposed, record.Released && st.resultOf == nil, len(record.Tasks) > 0
 	for i, r := range record.Tasks[:min(len(record.Tasks), len(st.tasks))] {
 		if r.Owner == 0 {
 			continue

@@ -24,7 +24,7 @@ type stage struct {
 	announced bool // StageStarted has been emitted, and StageEnded has not.
 	// started says that an attempt may have read its input, since that last changed.
 	started  bool
-	exposed  bool // Something made from it has been handed to the driver.
+	exposed  bool // Something made from it has reached the driver or a cache.
 	released bool
 
 	// These are made on demand, shared by assignments, and replaced rather than changed.
@@ -59,6 +59,12 @@ func (t *task) troubled() *trouble {
 		t.trouble = &trouble{}
 	}
 	return t.trouble
+}
+
+func (t *trouble) avoid(tracker *tracker) {
+	if !slices.Contains(t.failedOn, tracker) {
+		t.failedOn = append(t.failedOn, tracker)
+	}
 }
 
 // picky reports whether some trackers will not do for t.

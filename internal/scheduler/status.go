@@ -52,8 +52,10 @@ func (s *Scheduler) explainWait(p *program) {
 	reason := "the slots that it could use are busy"
 	if capacity, err := s.Capacity(p.policy); err != nil {
 		reason = err.Error()
-	} else if capacity.Slots == 0 {
+	} else if len(s.live) == 0 {
 		reason = NoTrackers
+	} else if capacity.Slots == 0 {
+		reason = "every tasktracker is being drained"
 	} else if !slices.ContainsFunc(s.live, func(t *tracker) bool { return t.usable() && t.admits(p) }) {
 		reason = "other programs' executors have all the memory"
 	}

@@ -61,7 +61,7 @@ func (s *Scheduler) Join(info TrackerInfo) {
 	}
 	for _, h := range info.Holdings {
 		o := s.program(h.Program).outpostOn(t)
-		if h.Crashed {
+		if o.suspect = true; h.Crashed {
 			s.loseMemory(o)
 		}
 		if h.Memory > 0 {
