@@ -15,7 +15,8 @@
 //
 // # Optional abilities
 //
-// What only some stores can do is a separate interface, such as [Locator].
+// What only some stores can do is a separate interface: [Locator], [Editor], [HDFS]
+// and [ObjectStore].
 package dfs
 
 import (
@@ -104,7 +105,7 @@ type Reader interface {
 	Info() Info
 }
 
-// A Writer is a new file. It does not buffer: write 64 KiB or more at a time.
+// A Writer is a new file. Write 64 KiB or more at a time, from one goroutine.
 type Writer interface {
 	io.WriteCloser
 	// Abort closes and removes the file. After a successful Close it does nothing.
@@ -113,8 +114,8 @@ type Writer interface {
 
 // CreateOptions adjust a new file. The zero value takes the store's settings.
 type CreateOptions struct {
-	// Durable makes Close of a local file wait until its bytes are on disk. HDFS and S3
-	// always wait until their servers hold them.
+	// Durable makes Close wait until the bytes are on disk, and not only in the memory of
+	// this machine or of the datanodes. S3 always does.
 	Durable bool
 	// BlockSize and Replication apply to HDFS.
 	BlockSize   int64

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/millrace-project/millrace/conf"
 )
@@ -19,8 +20,38 @@ func Resolve(_ context.Context, c *conf.Conf, path string) (FS, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	var fsys FS = Local
-	return fsys, at.name, err
+	fsys := Local
+	switch at.scheme {
+	case "hdfs":
+		var settings hdfsSettings
+		if settings, err = newHDFSSettings(c, at.authority); err == nil {
+			fsys, err = shared(settings, func(s hdfsSettings) (FS, error) { return &hdfsFS{hdfsSettings: s}, nil })
+		}
+	case "s3a":
+		var settings s3Settings
+		if settings, err = newS3Settings(c, at.authority); err == nil {
+			fsys, err = shared(settings, newS3)
+		}
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	return fsys, at.name, nil
+}
+
+// clients holds a process's stores by their settings, so that its tasks share connections.
+var clients sync.Map
+
+func shared[Settings comparable](settings Settings, open func(Settings) (FS, error)) (FS, error) {
+	client, ok := clients.Load(settings)
+	if !ok {
+		fresh, err := open(settings)
+		if err != nil {
+			return nil, err
+		}
+		client, _ = clients.LoadOrStore(settings, fresh)
+	}
+	return client.(FS), nil
 }
 
 // Qualify returns a path as an absolute URI that means the same on any host. A relative

@@ -55,7 +55,7 @@ func checkPlace(ctx context.Context, fsys dfs.FS, place string, reading []string
 // Readers call it for each directory that they read whole. It is free for most.
 func CheckListing(ctx context.Context, fsys dfs.FS, entries []dfs.Info) error {
 	for _, entry := range entries {
-		if base := entry.Base(); !entry.IsDir() || base[0] != '.' || !strings.HasSuffix(base, workspaceName) {
+		if !IsWorkspace(entry) {
 			continue
 		}
 		// In an object store, claiming a new output is enough to make its directory appear.
@@ -67,6 +67,11 @@ func CheckListing(ctx context.Context, fsys dfs.FS, entries []dfs.Info) error {
 		}
 	}
 	return nil
+}
+
+// IsWorkspace reports whether a directory holds a job's unpublished files.
+func IsWorkspace(entry dfs.Info) bool {
+	return entry.IsDir() && strings.HasPrefix(entry.Base(), ".") && strings.HasSuffix(entry.Name, workspaceName)
 }
 
 func checkWorkspace(ctx context.Context, fsys dfs.FS, workspace string, reading []string) error {

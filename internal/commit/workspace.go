@@ -20,7 +20,7 @@ import (
 // The workspace of the output OUT is .OUT.millrace-commit beside it, or OUT/.millrace-commit:
 //
 //	lock, or claim.OWNER   the claim
-//	made                   how many directories above were made for it, if any
+//	made.N                 says that N directories above were made for it
 //	manifest               the steps of a commit that is under way
 //	job-ID/ATTEMPT.N       an attempt's file, or the note of its pending upload
 //	job-ID/new/...         the winners' files under their final names
@@ -28,7 +28,7 @@ import (
 const (
 	workspaceName = ".millrace-commit"
 	manifestName  = "manifest"
-	madeName      = "made"
+	madeFormat    = "made.%d"
 	jobPrefix     = "job-"
 )
 
@@ -153,7 +153,8 @@ type workspace struct {
 	output
 	dir   string
 	claim claim
-	made  int // How many directories above dir were made for it.
+	made  int      // How many directories above dir were made for it.
+	notes []string // The files that say so.
 }
 
 func (w *workspace) jobDir(id string) string { return path.Join(w.dir, jobPrefix+id) }
@@ -192,18 +193,19 @@ func (w *workspace) recover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	has := func(base string) bool {
-		return slices.ContainsFunc(entries, func(e dfs.Info) bool { return e.Base() == base })
+	for _, entry := range entries {
+		var made int
+		if _, err := fmt.Sscanf(entry.Base(), madeFormat, &made); err == nil {
+			w.made, w.notes = max(w.made, made), append(w.notes, entry.Name)
+		}
 	}
-	if has(madeName) {
-		note, _ := dfs.ReadFile(ctx, w.fsys, path.Join(w.dir, madeName)) // At worst, empty directories stay.
-		_, _ = fmt.Sscan(string(note), &w.made)
-	} else if w.made > 0 {
-		if err := dfs.WriteFile(ctx, w.fsys, path.Join(w.dir, madeName), fmt.Appendln(nil, w.made)); err != nil {
+	if w.made > 0 && w.notes == nil {
+		w.notes = []string{path.Join(w.dir, fmt.Sprintf(madeFormat, w.made))}
+		if err := dfs.WriteFile(ctx, w.fsys, w.notes[0], nil); err != nil {
 			return err
 		}
 	}
-	if has(manifestName) {
+	if slices.ContainsFunc(entries, func(e dfs.Info) bool { return e.Base() == manifestName }) {
 		m, err := readManifest(ctx, w.fsys, w.dir)
 		if err == nil {
 			err = w.publisher().apply(ctx, m)
@@ -242,8 +244,8 @@ func (w *workspace) forget(ctx context.Context, m manifest) error {
 
 // release gives up the claim, and removes the workspace if nothing is left in it.
 func (w *workspace) release(ctx context.Context) error {
-	if w.made > 0 {
-		_ = w.fsys.Remove(ctx, path.Join(w.dir, madeName))
+	for _, note := range w.notes {
+		_ = w.fsys.Remove(ctx, note)
 	}
 	err := w.claim.release(ctx)
 	w.removeIfEmpty(ctx)
