@@ -18,7 +18,7 @@ func TestNewBuildSubmit(t *testing.T) {
 	u.ok("cd my*; go build -buildmode=plugin -o ../plain.so")
 	u.fails("millrace submit plain.so in.txt new", 1, "prefix, which the driver assigns")
 	u.prints("millrace submit -skip-check plain.so in.txt new; head -1 new/part-*0", "in.txtbe\t2\n")
-	u.fails("touch -d tomorrow my*/state.go; millrace submit plain.so", 2, "state.go has changed since", "IN OUT")
+	u.fails("touch -d tomorrow my*/state.go; millrace submit plain.so in.txt", 2, "state.go has changed since", "IN OUT")
 
 	u.fails("millrace submit in.txt", 1, "not a Go plugin")
 	u.fails("millrace submit nothing", 1, "no such file")

@@ -51,7 +51,7 @@ type Program struct {
 }
 
 // Decode is the inverse of [Encode]. It keeps code and blobs, which must never change. They
-// must come from the same build of the program: see [ProgramHash].
+// must come from a process with the same [ProgramFiles], as tasktrackers confirm by their hashes.
 //
 // If they come from another process, Decode also adopts its flag values and time zone.
 func (c *Cache) Decode(code []byte, blobs []plan.Blob) (*Program, error) {

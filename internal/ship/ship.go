@@ -35,13 +35,6 @@ func Encode(v any) (code []byte, blobs []plan.Blob, err error) {
 	return code, e.blobs, err
 }
 
-// Check returns the error that Encode would.
-func Check(v any) error {
-	var e encoder
-	_, err := e.encode(reflect.ValueOf(&v))
-	return err
-}
-
 // A function is encoded as one of these tags, and then its description.
 const (
 	tagNil     = iota

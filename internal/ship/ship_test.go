@@ -24,6 +24,11 @@ func roundTrip[T any](t testing.TB, c *Cache, v T) (T, *Program) {
 	return p.Value.(T), p
 }
 
+func check(v any) error {
+	_, _, err := Encode(v)
+	return err
+}
+
 type task struct{ name string }
 
 func resolved[F any](t testing.TB, f F) F {
@@ -85,19 +90,19 @@ func TestRefusals(t *testing.T) {
 	limit := len(t.Name())
 	at := nextLine()
 	capturing := func(n int) bool { return n > limit }
-	wantError(t, Check(map[string]any{"deep": []func(int) bool{capturing}}), at, "captures", "mapreduce.Bind")
-	wantError(t, Check(new(strings.Builder).Len), "strings.(*Builder).Len", "receiver")
-	wantError(t, Check(reflect.MakeFunc(reflect.TypeFor[func()](), nil).Interface()), "reflect")
+	wantError(t, check(map[string]any{"deep": []func(int) bool{capturing}}), at, "captures", "mapreduce.Bind")
+	wantError(t, check(new(strings.Builder).Len), "strings.(*Builder).Len", "receiver")
+	wantError(t, check(reflect.MakeFunc(reflect.TypeFor[func()](), nil).Interface()), "reflect")
 
 	at = nextLine()
 	bound := Bind(1, func(k int) func() int { return func() int { return k + limit } })
-	wantError(t, Check(bound), at, "captures")
+	wantError(t, check(bound), at, "captures")
 	if bound() != 1+limit {
 		t.Error("a function that cannot be shipped should still work where it is")
 	}
 	at = nextLine()
 	bound = Bind(struct{ done chan int }{}, func(struct{ done chan int }) func() int { return runtime.NumCPU })
-	wantError(t, Check(bound), at, "field done is a chan int")
+	wantError(t, check(bound), at, "field done is a chan int")
 }
 
 func lookup(table []int) func(int) int { return func(i int) int { return table[i] } }

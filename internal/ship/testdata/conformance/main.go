@@ -31,30 +31,26 @@ func (*Driver) Main(run func(*Driver, []string) error) {
 func main() { new(Driver).Main(Run) }
 
 type message struct {
-	Hash  string
 	Code  []byte
 	Blobs []plan.Blob
 }
 
 func Run(_ *Driver, args []string) error {
-	hash, err := ship.ProgramHash()
-	if err != nil {
-		return err
-	}
 	if len(args) > 0 {
-		return execute(hash)
+		return execute()
 	}
-	n := len(hash)
+	n := len(os.Args[0])
 	for name, f := range map[string]any{
 		"closure": func() int { return n }, "generic closure": capture[int](n), "inlined closure": inlined[int](n),
 		"method value": box[int]{n}.show,
 	} {
-		if ship.Check(f) == nil {
+		if _, _, err := ship.Encode(f); err == nil {
 			return fmt.Errorf("a %s was accepted", name)
 		}
 	}
 	*greeting, time.Local = "driver's", time.FixedZone("XYZ", 3600)
-	m := message{Hash: hash}
+	var m message
+	var err error
 	m.Code, m.Blobs, err = ship.Encode([]shower{
 		call[string]{strings.ToUpper, "library"},
 		call[string]{func(s string) string { return s }, "literal"},
@@ -81,10 +77,10 @@ func Run(_ *Driver, args []string) error {
 	return child.Run()
 }
 
-func execute(hash string) error {
+func execute() error {
 	var m message
-	if err := gob.NewDecoder(os.Stdin).Decode(&m); err != nil || m.Hash != hash {
-		return fmt.Errorf("got hash %q, with error %v", m.Hash, err)
+	if err := gob.NewDecoder(os.Stdin).Decode(&m); err != nil {
+		return err
 	}
 	p, err := new(ship.Cache).Decode(m.Code, m.Blobs)
 	if err != nil {
@@ -93,7 +89,8 @@ func execute(hash string) error {
 	for _, s := range p.Value.([]shower) {
 		fmt.Print(s.show(), " ")
 	}
-	return ship.Check(p.Value)
+	_, _, err = ship.Encode(p.Value)
+	return err
 }
 
 type shower interface{ show() string }
