@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/examples/wordcount"
+	"github.com/millrace-project/millrace/internal/clustertest"
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
 	"github.com/millrace-project/millrace/mapreduce/mrtest"
@@ -43,7 +44,7 @@ func TestMain(m *testing.M) {
 	if run := programs[os.Getenv("TEST_PROGRAM")]; run != nil {
 		mapreduce.Main(run)
 	}
-	mrtest.Main(m)
+	clustertest.Main(m)
 }
 
 func command(state, program string, args ...string) *exec.Cmd {

@@ -10,11 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace-project/millrace/internal/clustertest"
 	mr "github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/mrtest"
 )
 
-func TestMain(m *testing.M) { mrtest.Main(m) }
+func TestMain(m *testing.M) { clustertest.Main(m) }
 
 type count = mr.Pair[string, int]
 

@@ -12,13 +12,14 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/millrace-project/millrace/internal/clustertest"
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
 	"github.com/millrace-project/millrace/mapreduce/mrtest"
 	"github.com/millrace-project/millrace/rdd"
 )
 
-func TestMain(m *testing.M) { mrtest.Main(m) }
+func TestMain(m *testing.M) { clustertest.Main(m) }
 
 func must[T any](v T, err error) T {
 	if err != nil {
