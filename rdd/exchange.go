@@ -119,8 +119,15 @@ func named(name string, err error) error {
 	return nil
 }
 
-// byKey brings each key's pairs to one partition, and applies a step that leaves keys as they are.
+// byKey is keyedBy for a step.
 func byKey[K, V, A, U any](r RDD[Pair[K, V]], operation string, choose layout, arg A, step keyedStep[K, V, A, U]) RDD[U] {
+	return keyedBy(r, operation, choose, func(input flow.Emitter[K, V]) flow.Operator[U] {
+		return keyedOperator[K, V, A, U]{input, arg, step}
+	})
+}
+
+// keyedBy brings each key's pairs to one partition, and applies an operator that leaves keys as they are.
+func keyedBy[U, K, V any](r RDD[Pair[K, V]], operation string, choose layout, operator func(flow.Emitter[K, V]) flow.Operator[U]) RDD[U] {
 	return after[U](r, operation, func(d *flow.Driver, name string, parent *flow.Node) (*flow.Node, error) {
 		if err := flow.CheckPair[K, V](); err != nil {
 			return nil, named(name, err)
@@ -130,7 +137,7 @@ func byKey[K, V, A, U any](r RDD[Pair[K, V]], operation string, choose layout, a
 			return nil, err
 		}
 		n := newKeyedNode(d, name, p)
-		n.Op = keyedOperator[K, V, A, U]{feed[K, V](d, n, parent), arg, step}
+		n.Op = operator(feed[K, V](d, n, parent))
 		return n, nil
 	})
 }

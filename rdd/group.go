@@ -7,12 +7,16 @@ import (
 
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
-// A Group is the values of one key, in the order of the input. A large one is on disk, so it
-// may be larger than memory; caching, shuffling or collecting it as a record reads it in.
-// It can be walked any number of times, and each walk gives new copies.
+// A Group is the values of one key, in the order of the input. It can be walked any number
+// of times, and each walk gives new copies.
+//
+// A large one is on disk, so it may be larger than memory, also when the result of [GroupByKey]
+// or [Cogroup] is cached. Shuffling or collecting it, or caching a later dataset that still
+// holds it, reads it into memory.
 type Group[V any] struct {
 	values flow.Group
 }
@@ -49,15 +53,29 @@ func (g *Group[V]) ParseRecord(data []byte) (err error) {
 // GroupByKey gathers the values of each key. It shuffles every value, unless r has a known
 // partitioning. To sum or count, [ReduceByKey] is much cheaper.
 func GroupByKey[K, V any](r RDD[Pair[K, V]], partitions ...int) RDD[Pair[K, Group[V]]] {
-	return byKey(r, "groupByKey", byHash(partitions), none{}, func(t *flow.Task, _ none, read func(func(K, V)), emit func(Pair[K, Group[V]])) {
-		sorted := flow.Sort(t, nil, read)
-		defer sorted.Close()
-		groups := flow.NewGroups[K](t, sorted.Read(0), false)
-		for groups.Next() {
-			emit(mapreduce.NewPair(groups.Key, Group[V]{groups.Group()}))
-		}
-		groups.Report()
+	return keyedBy(r, "groupByKey", byHash(partitions), func(input flow.Emitter[K, V]) flow.Operator[Pair[K, Group[V]]] {
+		return grouping[K, V]{input}
 	})
+}
+
+type grouping[K, V any] struct {
+	input flow.Emitter[K, V]
+}
+
+func (g grouping[K, V]) Run(t *flow.Task, _ int, emit func(Pair[K, Group[V]])) {
+	flow.RunGrouper(t, g, emit)
+}
+
+func (g grouping[K, V]) Sort(t *flow.Task) []*shuffle.Buffer {
+	return []*shuffle.Buffer{flow.Sort(t, nil, producer(t, g.input))}
+}
+
+func (grouping[K, V]) Group(t *flow.Task, sorted []*shuffle.Reader, emit func(Pair[K, Group[V]])) {
+	groups := flow.NewGroups[K](t, sorted[0], false)
+	for groups.Next() {
+		emit(mapreduce.NewPair(groups.Key, Group[V]{groups.Group()}))
+	}
+	groups.Report()
 }
 
 // GroupBy gathers the records that have the same key. It shuffles.
@@ -67,16 +85,26 @@ func GroupBy[T, K any](r RDD[T], key func(T) K, partitions ...int) RDD[Pair[K, G
 
 // Cogroup gathers each key's values in a and in b. It shuffles as [Join] does.
 func Cogroup[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Group[V], Group[W]]]] {
-	type row = Pair[K, Pair[Group[V], Group[W]]]
-	return byKeys(a, b, "cogroup", partitions, func(t *flow.Task, _ bool, left func(func(K, V)), right func(func(K, W)), emit func(row)) {
-		as := flow.Sort(t, nil, left)
-		defer as.Close()
-		bs := flow.Sort(t, nil, right)
-		defer bs.Close()
-		flow.Cogroup(t, as, bs, func(key K, as, bs flow.Group) {
-			emit(mapreduce.NewPair(key, mapreduce.NewPair(Group[V]{as}, Group[W]{bs})))
-		})
+	return keyedByBoth(a, b, "cogroup", partitions, func(inputs sides[K, V, W]) flow.Operator[cogroupRow[K, V, W]] {
+		return cogrouping[K, V, W](inputs)
 	})
+}
+
+type (
+	cogroupRow[K, V, W any] = Pair[K, Pair[Group[V], Group[W]]]
+	cogrouping[K, V, W any] sides[K, V, W]
+)
+
+func (g cogrouping[K, V, W]) Run(t *flow.Task, _ int, emit func(cogroupRow[K, V, W])) {
+	flow.RunGrouper(t, g, emit)
+}
+
+func (g cogrouping[K, V, W]) Sort(t *flow.Task) []*shuffle.Buffer {
+	return []*shuffle.Buffer{flow.Sort(t, nil, producer(t, g.left)), flow.Sort(t, nil, producer(t, g.right))}
+}
+
+func (cogrouping[K, V, W]) Group(t *flow.Task, sorted []*shuffle.Reader, emit func(cogroupRow[K, V, W])) {
+	flow.Cogroup(t, sorted[0], sorted[1], func(key K, as, bs flow.Group) { emit(row(key, Group[V]{as}, Group[W]{bs})) })
 }
 
 // ReduceSorted calls reducer with each key's records, in the order of their second key: a

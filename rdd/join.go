@@ -30,22 +30,15 @@ func optionalOf[T any](p *T) Optional[T] {
 	return Optional[T]{*p, true}
 }
 
-// A twoKeyedStep computes a partition from the pairs of two datasets whose keys belong in it.
-type twoKeyedStep[K, V, W, U any] func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(U))
-
-type twoKeyedOperator[K, V, W, U any] struct {
+// sides are the two inputs of a keyed operation.
+type sides[K, V, W any] struct {
 	left        flow.Emitter[K, V]
 	right       flow.Emitter[K, W]
 	leftSmaller bool
-	step        twoKeyedStep[K, V, W, U]
 }
 
-func (o twoKeyedOperator[K, V, W, U]) Run(t *flow.Task, _ int, emit func(U)) {
-	o.step(t, o.leftSmaller, producer(t, o.left), producer(t, o.right), emit)
-}
-
-// byKeys is byKey for two datasets.
-func byKeys[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation string, partitions []int, step twoKeyedStep[K, V, W, U]) RDD[U] {
+// keyedByBoth is keyedBy for two datasets.
+func keyedByBoth[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation string, partitions []int, operator func(sides[K, V, W]) flow.Operator[U]) RDD[U] {
 	return newRDD[U](a.d, operation, []Dataset{a, b}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
 		left, right := parents[0], parents[1]
 		p, err := choosePartitioning(d, partitions, left, right)
@@ -53,20 +46,38 @@ func byKeys[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation stri
 			return nil, named(name, err)
 		}
 		n := newKeyedNode(d, name, p)
-		n.Op = twoKeyedOperator[K, V, W, U]{feed[K, V](d, n, left), feed[K, W](d, n, right), left.Size < right.Size, step}
+		n.Op = operator(sides[K, V, W]{feed[K, V](d, n, left), feed[K, W](d, n, right), left.Size < right.Size})
 		n.Size = max(left.Size, right.Size) // A sum would double in each round of a loop.
 		return n, nil
 	})
 }
 
-// join indexes the side that seems smaller, and streams the other past it.
-func join[K, V, W any](t *flow.Task, leftSmaller, keepLeft, keepRight bool, left func(func(K, V)), right func(func(K, W)), emit func(K, *V, *W)) {
-	if leftSmaller {
-		swapped := func(key K, w *W, v *V) { emit(key, v, w) }
-		flow.Join[K, W, V]{KeepProbe: keepRight, KeepBuild: keepLeft, Emit: swapped}.Run(t, right, left)
+// A joining is any kind of join. Its rows function turns emit into a taker of partners, either of which may be nil.
+type joining[K, V, W, U any] struct {
+	sides[K, V, W]
+	keepLeft, keepRight bool
+	rows                func(emit func(U)) func(K, *V, *W)
+}
+
+// Run indexes the side that seems smaller, and streams the other past it.
+func (j joining[K, V, W, U]) Run(t *flow.Task, _ int, emit func(U)) {
+	left, right, pair := producer(t, j.left), producer(t, j.right), j.rows(emit)
+	if j.leftSmaller {
+		swapped := func(key K, w *W, v *V) { pair(key, v, w) }
+		flow.Join[K, W, V]{KeepProbe: j.keepRight, KeepBuild: j.keepLeft, Emit: swapped}.Run(t, right, left)
 	} else {
-		flow.Join[K, V, W]{KeepProbe: keepLeft, KeepBuild: keepRight, Emit: emit}.Run(t, left, right)
+		flow.Join[K, V, W]{KeepProbe: j.keepLeft, KeepBuild: j.keepRight, Emit: pair}.Run(t, left, right)
 	}
+}
+
+func join[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation string, partitions []int, keepLeft, keepRight bool, rows func(func(U)) func(K, *V, *W)) RDD[U] {
+	return keyedByBoth(a, b, operation, partitions, func(inputs sides[K, V, W]) flow.Operator[U] {
+		return joining[K, V, W, U]{inputs, keepLeft, keepRight, rows}
+	})
+}
+
+func innerRows[K, V, W any](emit func(Pair[K, Pair[V, W]])) func(K, *V, *W) {
+	return func(key K, v *V, w *W) { emit(row(key, *v, *w)) }
 }
 
 func row[K, V, W any](key K, left V, right W) Pair[K, Pair[V, W]] {
@@ -76,29 +87,27 @@ func row[K, V, W any](key K, left V, right W) Pair[K, Pair[V, W]] {
 // Join pairs each value in a with each value in b that has the same key. If one of them has
 // a known partitioning it stays where it is; whichever is not partitioned so is shuffled.
 func Join[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, W]]] {
-	return byKeys(a, b, "join", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[V, W]])) {
-		join(t, leftSmaller, false, false, left, right, func(key K, v *V, w *W) { emit(row(key, *v, *w)) })
-	})
+	return join(a, b, "join", partitions, false, false, innerRows[K, V, W])
 }
 
 // LeftOuterJoin is [Join] with the pairs of a that have no partner too. It shuffles as Join does.
 func LeftOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, Optional[W]]]] {
-	return byKeys(a, b, "leftOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[V, Optional[W]]])) {
-		join(t, leftSmaller, true, false, left, right, func(key K, v *V, w *W) { emit(row(key, *v, optionalOf(w))) })
+	return join(a, b, "leftOuterJoin", partitions, true, false, func(emit func(Pair[K, Pair[V, Optional[W]]])) func(K, *V, *W) {
+		return func(key K, v *V, w *W) { emit(row(key, *v, optionalOf(w))) }
 	})
 }
 
 // RightOuterJoin is [Join] with the pairs of b that have no partner too. It shuffles as Join does.
 func RightOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], W]]] {
-	return byKeys(a, b, "rightOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[Optional[V], W]])) {
-		join(t, leftSmaller, false, true, left, right, func(key K, v *V, w *W) { emit(row(key, optionalOf(v), *w)) })
+	return join(a, b, "rightOuterJoin", partitions, false, true, func(emit func(Pair[K, Pair[Optional[V], W]])) func(K, *V, *W) {
+		return func(key K, v *V, w *W) { emit(row(key, optionalOf(v), *w)) }
 	})
 }
 
 // FullOuterJoin is [Join] with the pairs of both that have no partner too. It shuffles as Join does.
 func FullOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], Optional[W]]]] {
-	return byKeys(a, b, "fullOuterJoin", partitions, func(t *flow.Task, leftSmaller bool, left func(func(K, V)), right func(func(K, W)), emit func(Pair[K, Pair[Optional[V], Optional[W]]])) {
-		join(t, leftSmaller, true, true, left, right, func(key K, v *V, w *W) { emit(row(key, optionalOf(v), optionalOf(w))) })
+	return join(a, b, "fullOuterJoin", partitions, true, true, func(emit func(Pair[K, Pair[Optional[V], Optional[W]]])) func(K, *V, *W) {
+		return func(key K, v *V, w *W) { emit(row(key, optionalOf(v), optionalOf(w))) }
 	})
 }
 
@@ -123,7 +132,7 @@ func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RD
 		// As one string behind Bind, it reaches each executor once and needs no check for changes.
 		lists := mapreduce.Bind(string(flow.Encode(result.Values)), func(lists string) func() string { return func() string { return lists } })
 		n := addStep(d, name, parents[0], &broadcast{lists: lists}, func(t *flow.Task, b *broadcast, read func(func(Pair[K, V])), emit func(Pair[K, Pair[V, W]])) {
-			j := flow.Join[K, V, W]{Emit: func(key K, v *V, w *W) { emit(row(key, *v, *w)) }}
+			j := flow.Join[K, V, W]{Emit: innerRows(emit)}
 			j.Probe(t, indexBroadcast[K, W](t, b), func(emit func(K, V)) {
 				read(func(p Pair[K, V]) { emit(p.Key, p.Value) })
 			})

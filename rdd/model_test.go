@@ -155,10 +155,10 @@ func apply(op int, a, b twin, n []int, dir string) (twin, bool) {
 		lists := rdd.AggregateByKey(a.data, make([]int, 0, 4), func(s []int, v int) []int { return append(s, v) }, func(s, t []int) []int { return append(s, t...) }, n...)
 		return twin{rdd.MapValues(lists, func(s []int) int { return total(slices.Values(s)) }), totals(a.rows)}, true
 	case 13:
-		groups := rdd.GroupByKey(a.data, n...).Cache()
+		groups := rdd.GroupByKey(a.data, n...).Filter(func(rdd.Pair[string, rdd.Group[int]]) bool { return true }).Cache()
 		return twin{rdd.MapValues(groups, func(g rdd.Group[int]) int { return total(g.All()) }), totals(a.rows)}, true
 	case 14:
-		return twin{rdd.MapValues(rdd.Cogroup(a.data, b.data, n...), func(p rdd.Pair[rdd.Group[int], rdd.Group[int]]) int {
+		return twin{rdd.MapValues(rdd.Cogroup(a.data, b.data, n...).Persist(rdd.Memory+rdd.Level(len(a.rows)%3)), func(p rdd.Pair[rdd.Group[int], rdd.Group[int]]) int {
 			return total(p.Key.All()) - total(p.Value.All())
 		}), totals(slices.Concat(a.rows, mapRows(b.rows, func(r row) row { return mapreduce.NewPair(r.Key, -r.Value) })))}, true
 	case 15:

@@ -271,3 +271,20 @@ func TestPipe(t *testing.T) {
 	expect(t, must(rdd.Pipe(lines, "sed", "s/$/ $x;/").Collect()), "[b $x; a $x; $HOME $x; c $x;]")
 	expectError(t, failure(rdd.Pipe(lines, "sh", "-c", "echo out of order >&2; exit 3").Count()), "out of order")
 }
+
+func TestAHugeGroupIsCachedAValueAtATime(t *testing.T) {
+	d := mrtest.Driver(t, "millrace.executor.memory=512k")
+	groups := rdd.GroupBy(rdd.Range(d, 0, 200_000, 1, 1), func(int64) bool { return true }, 1).Persist(rdd.Disk)
+	sums := rdd.MapValues(groups, func(g rdd.Group[int64]) (sum int64) {
+		for n := range g.All() {
+			sum += n
+		}
+		return sum
+	})
+	expect(t, must(sums.Collect()), "[{true 19999900000}]")
+	before := d.Counters()[mapreduce.SpilledBytes]
+	expect(t, must(sums.Collect()), "[{true 19999900000}]")
+	if c := d.Counters(); c[mapreduce.CacheHits] != 1 || c[mapreduce.SpilledBytes]-before < 8*200_000 {
+		t.Errorf("the second read did not stream the cached group through disk: %v", c)
+	}
+}

@@ -4,31 +4,78 @@ import (
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/internal/plan"
 	"github.com/millrace-project/millrace/internal/shuffle"
+	"github.com/millrace-project/millrace/internal/table"
 )
+
+// A Grouper is an Operator whose records hold groups, which may not fit in memory. The cache
+// keeps its sorted inputs in place of its records, and each read groups them again.
+type Grouper[T any] interface {
+	// Sort returns the inputs of the partition being computed.
+	Sort(t *Task) []*shuffle.Buffer
+	Group(t *Task, sorted []*shuffle.Reader, emit func(T))
+}
+
+// RunGrouper is a Grouper's Run.
+func RunGrouper[T any](t *Task, g Grouper[T], emit func(T)) { groupBuffers(t, g, g.Sort(t), emit) }
+
+func groupBuffers[T any](t *Task, g Grouper[T], inputs []*shuffle.Buffer, emit func(T)) {
+	var readers []*shuffle.Reader
+	for _, input := range inputs {
+		defer input.Close()
+		readers = append(readers, input.Read(0))
+	}
+	g.Group(t, readers, emit)
+}
 
 // readCached emits a partition from the cache, or computes it and caches it on the way.
 //
 // The cache holds encoded records and each read decodes its own. So nothing that a task does
 // to a record can reach a later round, sizes are exact, and the collector has nothing to scan.
-func readCached[T any](t *Task, block plan.BlockID, level shuffle.Level, compute func(func(T)), emit func(T)) {
+func readCached[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
 	env := t.Env()
-	if reader, found := env.Cached(block); reader != nil {
+	grouper, groups := d.op.(Grouper[T])
+	if readers, found := env.Cached(block); readers != nil {
 		t.Outcome().Cached = append(t.Outcome().Cached, found) // So that the scheduler can spot a stale copy.
 		env.Counters[plan.CacheHits]++
-		ReadValues(t, reader, emit)
+		if groups {
+			grouper.Group(t, readers, emit)
+		} else {
+			ReadValues(t, readers[0], emit)
+		}
 		return
 	}
-	w := shuffle.NewWriter(env, shuffle.Name{Block: block}, 1, false, level)
-	put, own := Putter[T](w.Buffer), Owned[T]()
-	compute(func(record T) {
-		put(0, "", record)
-		emit(own(record)) // As from the cache: no longer the producer's.
+
+	if !groups {
+		cache(t, block, d.level, 1, func(out *shuffle.Buffer) {
+			put, own := Putter[T](out), Owned[T]()
+			compute(t, block, d, func(record T) {
+				put(0, "", record)
+				emit(own(record)) // As from the cache: no longer the producer's.
+			})
+		})
+		return
+	}
+	var inputs []*shuffle.Buffer
+	t.Within(block.Dataset, block.Partition, func(t *Task) { inputs = grouper.Sort(t) })
+	cache(t, block, d.level, len(inputs), func(out *shuffle.Buffer) {
+		for i, input := range inputs {
+			reader := input.Read(0)
+			for key, value, ok := reader.Next(); ok; key, value, ok = reader.Next() {
+				out.Add(i, table.View(key), value)
+			}
+		}
 	})
-	if t.Failed() {
+	groupBuffers(t, grouper, inputs, emit)
+}
+
+// cache stores what fill adds, which must be to each part in turn.
+func cache(t *Task, block plan.BlockID, level shuffle.Level, parts int, fill func(*shuffle.Buffer)) {
+	w := shuffle.NewWriter(t.Env(), shuffle.Name{Block: block}, parts, false, level)
+	if fill(w.Buffer); t.Failed() {
 		return // User code swallowed the failure, so records may be missing.
 	}
 	fingerprint, kept := w.Finish()
-	env.Counters[plan.CacheMisses]++
+	t.Env().Counters[plan.CacheMisses]++
 	t.Outcome().Cached = append(t.Outcome().Cached, plan.CachedBlock{ID: block, Fingerprint: fingerprint, Size: w.Bytes, Stored: kept})
 }
 

@@ -95,15 +95,16 @@ func RefTo[T any](n *Node) Ref[T] { return Ref[T]{n.id} }
 
 // Read emits one partition of the dataset, from the cache if it is there.
 func (r Ref[T]) Read(t *Task, partition int, emit func(T)) {
-	d := codeOf(t).datasets[r.id]
-	compute := func(emit func(T)) {
-		t.Within(r.id, partition, func(t *Task) { d.op.(Operator[T]).Run(t, partition, emit) })
-	}
+	d, block := codeOf(t).datasets[r.id], plan.BlockID{Dataset: r.id, Partition: partition}
 	if d.level == 0 {
-		compute(emit)
+		compute(t, block, d, emit)
 	} else {
-		readCached(t, plan.BlockID{Dataset: r.id, Partition: partition}, d.level, compute, emit)
+		readCached(t, block, d, emit)
 	}
+}
+
+func compute[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
+	t.Within(block.Dataset, block.Partition, func(t *Task) { d.op.(Operator[T]).Run(t, block.Partition, emit) })
 }
 
 // Codec returns T's codec, for a type that the driver has checked or that the engine declares.

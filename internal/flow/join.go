@@ -207,7 +207,7 @@ func (j Join[K, P, B]) merge(t *Task, probe func(emit func(K, P)), build *shuffl
 		WalkGroup(partners, decodeBuild, decoder, pair)
 		return true
 	}
-	Cogroup(t, sorted, build, func(k K, left, right Group) {
+	Cogroup(t, sorted.Read(0), build.Read(0), func(k K, left, right Group) {
 		key, partners = k, right
 		if left.Len() == 0 && j.KeepBuild {
 			WalkGroup(right, decodeBuild, decoder, alone)
@@ -217,9 +217,9 @@ func (j Join[K, P, B]) merge(t *Task, probe func(emit func(K, P)), build *shuffl
 	})
 }
 
-// Cogroup emits each key of two sorted buffers, in order, with its values in each.
-func Cogroup[K any](t *Task, left, right *shuffle.Buffer, emit func(key K, left, right Group)) {
-	a, b := NewGroups[K](t, left.Read(0), false), NewGroups[K](t, right.Read(0), false)
+// Cogroup emits each key of two sorted inputs, in order, with its values in each.
+func Cogroup[K any](t *Task, left, right *shuffle.Reader, emit func(key K, left, right Group)) {
+	a, b := NewGroups[K](t, left, false), NewGroups[K](t, right, false)
 	for moreA, moreB := a.Next(), b.Next(); moreA || moreB; {
 		order := bytes.Compare(a.encoded, b.encoded)
 		var key K

@@ -19,6 +19,7 @@ type Buffer struct {
 
 	sorter sorter
 	file   *spillFile
+	merged *spillFile // of the partition being read
 	runs   [][]extent // by spill, then by partition
 
 	// Records and Bytes count what has been added.
@@ -92,7 +93,10 @@ func (b *Buffer) partition(p int, fresh bool) *Reader {
 	}
 	segments = append(segments, segment{frames: b.held(p, fresh || len(segments) > 0), resident: true})
 	if b.sorted {
-		return b.env.merge(segments)
+		b.merged.close()
+		var reader *Reader
+		reader, b.merged = b.env.merge(segments)
+		return reader
 	}
 	return NewReader(concat(segments))
 }
@@ -104,6 +108,7 @@ func (b *Buffer) Read(partition int) *Reader { return b.partition(partition, tru
 // Close frees the Buffer's disk and memory. Records that were read from it stay valid.
 func (b *Buffer) Close() {
 	b.file.close()
+	b.merged.close()
 	if b.sorted { // Readers saw only copies.
 		for p := range b.buckets {
 			b.buckets[p].recycle()

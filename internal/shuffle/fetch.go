@@ -47,7 +47,8 @@ func (e *Env) Fetch(stage plan.StageID, outputs []plan.MapOutput, partition int,
 	}
 	segments := slices.DeleteFunc(f.segments, func(s segment) bool { return s.frames == nil })
 	if sorted {
-		return e.merge(segments)
+		reader, _ := e.merge(segments) // Its file is closed with the Env.
+		return reader
 	}
 	return NewReader(concat(segments))
 }

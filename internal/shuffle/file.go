@@ -128,16 +128,20 @@ func encodedSize(frames [][]byte) (size int64) {
 	return size
 }
 
-// Cached returns a cached partition, or nil if this executor does not have it.
-func (e *Env) Cached(block plan.BlockID) (*Reader, plan.CachedBlock) {
+// Cached returns the parts of a cached partition, or nil if this executor does not have it.
+func (e *Env) Cached(block plan.BlockID) ([]*Reader, plan.CachedBlock) {
 	name := Name{Block: block}
 	out, ok := e.Store.get(name)
 	if !ok {
 		return nil, plan.CachedBlock{}
 	}
-	s, _ := e.segment(out, 0, func(err error) {
-		e.Store.Discard(name) // The task's retry computes it again.
-		e.Fail(fmt.Errorf("read cached partition: %w", err))
-	})
-	return NewReader(s.frames), plan.CachedBlock{ID: block, Fingerprint: out.fingerprint, Size: out.bytes, Stored: true}
+	readers := make([]*Reader, out.parts)
+	for p := range readers {
+		s, _ := e.segment(out, p, func(err error) {
+			e.Store.Discard(name) // The task's retry computes it again.
+			e.Fail(fmt.Errorf("read cached partition: %w", err))
+		})
+		readers[p] = NewReader(s.frames)
+	}
+	return readers, plan.CachedBlock{ID: block, Fingerprint: out.fingerprint, Size: out.bytes, Stored: true}
 }

@@ -148,7 +148,8 @@ type segment struct {
 
 // merge returns the records of sorted segments in order, with ties in the segments' order.
 // If there are too many to hold a frame of each, it first merges neighbours through disk.
-func (e *Env) merge(segments []segment) *Reader {
+// It then also returns the file that the Reader reads.
+func (e *Env) merge(segments []segment) (*Reader, *spillFile) {
 	fanIn := int(min(max(e.Limit/(2*frameSize), 2), 128))
 	var previous *spillFile
 	for len(segments) > 0 {
@@ -164,7 +165,7 @@ func (e *Env) merge(segments []segment) *Reader {
 		previous.close()
 		previous = file
 	}
-	return tournament(segments)
+	return tournament(segments), previous
 }
 
 func groupSegments(segments []segment, fanIn int) (groups [][]segment) {

@@ -37,6 +37,7 @@ func (n Name) owner() owner { return owner{n.Stage, n.Block.Dataset} }
 type output struct {
 	name  Name
 	level Level
+	parts int
 	// fingerprint and bytes describe the records.
 	fingerprint uint64
 	bytes       int64

@@ -1,6 +1,8 @@
 package shuffle
 
 import (
+	"encoding/binary"
+
 	"github.com/zeebo/xxh3"
 
 	"github.com/millrace-project/millrace/internal/plan"
@@ -26,11 +28,12 @@ type Writer struct {
 	reserved int64
 	dropped  bool
 	hash     xxh3.Hasher
+	sizes    []uint64
 }
 
-// NewWriter returns a Writer of the named output.
+// NewWriter returns a Writer of the named output. At level Memory, fill its partitions in turn.
 func NewWriter(env *Env, name Name, partitions int, sorted bool, level Level) *Writer {
-	w := &Writer{Buffer: NewBuffer(env, partitions, sorted), name: name, level: level}
+	w := &Writer{Buffer: NewBuffer(env, partitions, sorted), name: name, level: level, sizes: make([]uint64, partitions)}
 	w.overflow = w.makeRoom
 	env.track((*reservation)(w))
 	return w
@@ -60,12 +63,7 @@ func (w *Writer) makeRoom() {
 		w.room = w.env.Limit
 		return
 	case w.level == Memory:
-		// The partition will not be kept, but it still needs its fingerprint.
-		for _, frame := range w.buckets[0].seal() {
-			_, _ = w.hash.Write(frame)
-		}
-		w.buckets[0].recycle()
-		w.dropped, w.room = true, w.env.Limit
+		w.drop()
 	default:
 		w.spill()
 	}
@@ -76,7 +74,7 @@ func (w *Writer) makeRoom() {
 func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 	defer w.Close()
 	defer w.env.close((*reservation)(w))
-	out := &output{name: w.name, level: w.level}
+	out := &output{name: w.name, level: w.level, parts: len(w.buckets)}
 	switch inMemory := w.reserve(w.env.Limit - w.room - w.perRecord*w.Records); {
 	case inMemory:
 		out.partitions = make([][][]byte, len(w.buckets))
@@ -88,16 +86,15 @@ func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 			}
 		}
 	case w.level == Memory:
-		for frames := w.hashed(0, false); frames() != nil; {
-		}
-		return w.hash.Sum64(), false
+		w.drop()
+		return w.fingerprint(), false
 	default:
 		path, size, err := w.env.Store.writeFile(w.name, len(w.buckets), w.env.Compress, func(p int) Frames { return w.hashed(p, false) })
 		w.env.check(err)
 		out.path = path
 		w.env.countWritten(w.name, size)
 	}
-	out.fingerprint, out.bytes = w.hash.Sum64(), w.Bytes
+	out.fingerprint, out.bytes = w.fingerprint(), w.Bytes
 	w.env.Store.put(out)
 	return out.fingerprint, true
 }
@@ -110,15 +107,25 @@ func (w *Writer) hashed(p int, fresh bool) Frames {
 		w.env.Tick()
 		frame := frames()
 		_, _ = w.hash.Write(frame)
-		if frame == nil {
-			// This marks the partition's end: no key is that long.
-			_, _ = w.hash.Write([]byte{longMark, 0xFF, 0xFF, 0xFF, 0xFF})
-			if w.sorted || !fresh {
-				w.buckets[p].recycle()
-			}
+		if w.sizes[p] += uint64(len(frame)); frame == nil && (w.sorted || !fresh) {
+			w.buckets[p].recycle()
 		}
 		return frame
 	}
+}
+
+// drop discards what is held of an output that will not be kept, but still needs its fingerprint.
+func (w *Writer) drop() {
+	for p := range w.buckets {
+		for frames := w.hashed(p, false); frames() != nil; {
+		}
+	}
+	w.dropped, w.room = true, w.env.Limit
+}
+
+func (w *Writer) fingerprint() uint64 {
+	_ = binary.Write(&w.hash, binary.LittleEndian, w.sizes)
+	return w.hash.Sum64()
 }
 
 func (e *Env) countWritten(name Name, size int64) {
