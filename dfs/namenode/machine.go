@@ -21,7 +21,7 @@ type outcome struct {
 	err   error
 }
 
-func (m machine) Apply(index uint64, data []byte) (outcome, error) {
+func (m machine) Apply(data []byte) (outcome, error) {
 	var edit edits.Edit
 	if err := proto.Unmarshal(data, &edit); err != nil {
 		return outcome{}, err
@@ -29,7 +29,7 @@ func (m machine) Apply(index uint64, data []byte) (outcome, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.stampsIssued = 0
-	inode, err := m.ns.Apply(index, &edit)
+	inode, err := m.ns.Apply(&edit)
 	if errors.Is(err, namespace.ErrUnknownEdit) {
 		return outcome{}, err
 	}

@@ -23,6 +23,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -108,6 +109,10 @@ func Run(ctx context.Context, d *daemon.Daemon) error {
 	if err != nil {
 		return err
 	}
+	// With a small namespace, the collector would run every thousand calls. This memory is
+	// never touched, so it is not resident, but it counts towards the heap that paces the collector.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	return Serve(ctx, d, listener, vfs.OS)
 }
 
@@ -154,11 +159,11 @@ func Serve(ctx context.Context, d *daemon.Daemon, listener net.Listener, disk vf
 func (s *server) openJournal() (err error) {
 	s.journal, err = journal.Open(journal.Config{
 		Disk: s.disk, Dir: s.dir, Log: s.Log, CheckpointEdits: uint64(conf.CheckpointEdits.Get(s.Conf)),
-		Format: func() ([]byte, error) {
+		Format: func(w io.Writer) error {
 			root := namespace.Ownership{Owner: s.account, Group: s.superGroup}
-			ns := namespace.New("CID-"+rand.Text(), journal.FirstIndex, root, time.Now().UnixMilli())
+			ns := namespace.New("CID-"+rand.Text(), root, time.Now().UnixMilli())
 			s.Log.Info("formatting an empty directory", "dir", s.dir, "cluster", ns.Cluster())
-			return journal.EncodeImage(ns.Index(), ns.Save)
+			return ns.Save(w)
 		},
 	}, machine{s})
 	return err

@@ -211,7 +211,7 @@ func (s *server) getAdditionalDatanode(c call, r *pb.AdditionalDatanodeRequest) 
 	return &pb.BlockReply{Block: s.forWriter(b, append(existing, more...))}, nil
 }
 
-// updateBlockForPipeline hands out a stamp without logging it. Stamps follow the log's index,
+// updateBlockForPipeline hands out a stamp without logging it. Stamps follow the count of edits,
 // which every start advances, so none is given twice.
 func (s *server) updateBlockForPipeline(c call, r *pb.BlockRequest) (*pb.BlockReply, error) {
 	if err := s.checkWritable(); err != nil {

@@ -217,7 +217,8 @@ func (c *ipcConn[C]) serveCall(header *pb.RequestHeader, rest []byte) error {
 		response, err := serve(call)
 		c.reply(header, response, err)
 	}
-	if method.quick {
+	// The Go client, which sends no retry count, has one call in flight, so there is nothing to hold up.
+	if method.quick || header.RetryCount == nil {
 		run()
 	} else {
 		c.handOver(run)

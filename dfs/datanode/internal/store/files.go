@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -50,7 +51,9 @@ func (h header) encode() []byte {
 }
 
 func decodeHeader(in []byte) (h header, err error) {
-	if string(in[:4]) != sumsMagic || binary.BigEndian.Uint32(in[headerSize-4:]) != headerChecksum(in) {
+	if [headerSize]byte(in) == [headerSize]byte{} {
+		return h, io.EOF // It never reached the disk.
+	} else if string(in[:4]) != sumsMagic || binary.BigEndian.Uint32(in[headerSize-4:]) != headerChecksum(in) {
 		return h, fmt.Errorf("%w in the header", hdfswire.ErrChecksum)
 	} else if binary.BigEndian.Uint16(in[4:]) > sumsVersion {
 		return h, errNewerFormat
@@ -97,13 +100,14 @@ type filePair struct {
 }
 
 func openFiles(disk vfs.FS, dataPath, sumsPath string, flag int) (*filePair, error) {
-	data, err := disk.OpenFile(dataPath, flag)
+	// In this order, a crash never leaves new bytes without their checksum file.
+	sums, err := disk.OpenFile(sumsPath, flag)
 	if err != nil {
 		return nil, err
 	}
-	sums, err := disk.OpenFile(sumsPath, flag)
+	data, err := disk.OpenFile(dataPath, flag)
 	if err != nil {
-		data.Close()
+		sums.Close()
 		return nil, err
 	}
 	return &filePair{data: data, sums: sums}, nil
@@ -153,7 +157,9 @@ func (s *Store) open(r *replica, flag int) (*filePair, error) {
 		err = fmt.Errorf("%w: %s has %d bytes, and should have %d", hdfswire.ErrChecksum, r.dataPath(), r.Length, p.length)
 	}
 	if err != nil {
-		s.suspect(r, err)
+		if r.Length > 0 || r.State == hdfswire.Finalized { // Otherwise a crash may have taken its header, and nothing is lost.
+			s.suspect(r, err)
+		}
 		return nil, err
 	}
 	return p, nil
@@ -216,8 +222,9 @@ func (p *filePair) write(offset int64, data, sums []byte, sentWith hdfswire.Chec
 	return nil
 }
 
+// sync writes the header last, so that anything wrong within its length is damage, and no crash's doing.
 func (p *filePair) sync() error {
-	if err := p.data.Sync(); err != nil {
+	if err := errors.Join(p.data.Sync(), p.sums.Sync()); err != nil {
 		return err
 	}
 	if err := p.writeHeader(); err != nil {

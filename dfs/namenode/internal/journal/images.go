@@ -26,10 +26,9 @@ type imageHeader struct {
 
 const imagesKept = 2
 
-// EncodeImage returns an image of the state that save writes, which is as of index.
-func EncodeImage(index uint64, save func(io.Writer) error) ([]byte, error) {
+func firstImage(save func(io.Writer) error) ([]byte, error) {
 	body, err := compress(save)
-	return appendChecksum(append(imageStart(index, 1, soleVoter, FirstIndex), body...)), err
+	return appendChecksum(append(imageStart(1, 1, soleVoter, 1), body...)), err
 }
 
 // DecodeImage checks an image, and returns a reader of the state in it.

@@ -13,6 +13,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -21,9 +24,6 @@ import (
 	"github.com/millrace-project/millrace/internal/vfs"
 )
 
-// FirstIndex is the index of a new journal's image.
-const FirstIndex = 1
-
 const voter = "namenode-1"
 
 // soleVoter is stored in each image, where raft can later change it to three.
@@ -31,8 +31,8 @@ var soleVoter = raft.Configuration{Servers: []raft.Server{{ID: voter, Address: v
 
 // A Machine is the state that a journal keeps. Its methods are called one at a time.
 type Machine[R any] interface {
-	// Apply makes the durable edit that has that index. An error stops the journal.
-	Apply(index uint64, edit []byte) (R, error)
+	// Apply makes a durable edit. An error stops the journal.
+	Apply(edit []byte) (R, error)
 	Save(io.Writer) error
 	Load(io.Reader) error
 }
@@ -43,17 +43,20 @@ type Config struct {
 	Dir  string
 	// CheckpointEdits is how many edits make a new image due.
 	CheckpointEdits uint64
-	// Format returns the image with which to start a directory that is empty.
-	Format func() ([]byte, error)
+	// Format writes the state with which to start a directory that is empty.
+	Format func(io.Writer) error
 	Log    *slog.Logger
 }
 
 // A Journal is an open directory of edits.
 type Journal[R any] struct {
-	raft   *raft.Raft
-	log    *logStore
-	lock   io.Closer
-	failed context.Context
+	raft    *raft.Raft
+	log     *logStore
+	lock    io.Closer
+	failed  context.Context
+	queue   chan *submission[R]
+	workers sync.WaitGroup
+	stop    context.CancelFunc
 }
 
 // Open loads the machine from the directory, and returns once it has every stored edit.
@@ -68,7 +71,7 @@ func Open[R any](c Config, machine Machine[R]) (j *Journal[R], err error) {
 		}
 	}()
 	if unused {
-		image, err := c.Format()
+		image, err := firstImage(c.Format)
 		if err == nil {
 			err = install(c.Disk, c.Dir, image)
 		}
@@ -77,11 +80,32 @@ func Open[R any](c Config, machine Machine[R]) (j *Journal[R], err error) {
 		}
 	}
 	failed, fail := context.WithCancelCause(context.Background())
-	j = &Journal[R]{lock: lock, failed: failed}
-	if err := j.start(c, &fsm[R]{machine, failed, fail}); err != nil {
+	j = &Journal[R]{lock: lock, failed: failed, queue: make(chan *submission[R], maxQueued)}
+	state := &fsm[R]{machine: machine, failed: failed, fail: fail}
+	if err := j.start(c, state); err != nil {
 		return nil, fmt.Errorf("cannot use the namespace in %s: %w", c.Dir, err)
 	}
+	var running context.Context
+	running, j.stop = context.WithCancel(failed)
+	j.workers.Go(j.commit)
+	j.workers.Go(func() { j.checkpointWhenDue(running, c, state) })
 	return j, nil
+}
+
+// checkpointWhenDue stands in for raft's own rule, which counts entries and not edits.
+func (j *Journal[R]) checkpointWhenDue(ctx context.Context, c Config, state *fsm[R]) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+		if state.unsaved.Load() >= c.CheckpointEdits {
+			if err := j.Checkpoint(); err != nil {
+				c.Log.Error("cannot write an image; the log keeps growing", "error", err)
+			}
+		}
+	}
 }
 
 func claim(disk vfs.FS, dir string) (lock io.Closer, unused bool, err error) {
@@ -101,7 +125,7 @@ func claim(disk vfs.FS, dir string) (lock io.Closer, unused bool, err error) {
 	return lock, vfs.Unused(names), err
 }
 
-// Restore starts an unused directory from an image that EncodeImage made.
+// Restore starts an unused directory from a backup.
 func Restore(disk vfs.FS, dir string, image []byte) error {
 	lock, unused, err := claim(disk, dir)
 	if err != nil {
@@ -131,8 +155,7 @@ func (j *Journal[R]) start(c Config, machine *fsm[R]) error {
 	settings.Logger = hclog.New(&hclog.LoggerOptions{Name: "raft", Level: hclog.Error, DisableTime: true, Output: slog.NewLogLogger(c.Log.Handler(), slog.LevelError).Writer()})
 	// A sole voter cannot lose its lead, so these only delay the start.
 	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = 30*time.Millisecond, 30*time.Millisecond, 30*time.Millisecond
-	settings.BatchApplyCh, settings.MaxAppendEntries = true, 1024
-	settings.SnapshotThreshold, settings.SnapshotInterval, settings.TrailingLogs = c.CheckpointEdits, time.Second, 0
+	settings.SnapshotThreshold, settings.SnapshotInterval, settings.TrailingLogs = math.MaxUint64, time.Hour, 0
 	settings.NoSnapshotRestoreOnStart = true // Done here, where its error can be seen.
 	if err := images.load(machine); err != nil {
 		return err
@@ -161,16 +184,6 @@ func (j *Journal[R]) explain(err error) error {
 	return err
 }
 
-// Submit makes an edit durable, applies it, and returns the machine's result. After an error
-// the edit may or may not be found at the next start.
-func (j *Journal[R]) Submit(edit []byte) (result R, err error) {
-	future := j.raft.Apply(edit, 0)
-	if err := j.explain(future.Error()); err != nil {
-		return result, err
-	}
-	return future.Response().(R), nil
-}
-
 // Checkpoint writes an image, which lets older parts of the log go.
 func (j *Journal[R]) Checkpoint() error {
 	if err := j.raft.Snapshot().Error(); !errors.Is(err, raft.ErrNothingNewToSnapshot) {
@@ -194,6 +207,9 @@ func (j *Journal[R]) Failed() context.Context { return j.failed }
 // Close writes an image, for a quick next start, and releases the directory. Every call to
 // Submit must have returned.
 func (j *Journal[R]) Close() error {
+	j.stop()
+	close(j.queue)
+	j.workers.Wait()
 	err := context.Cause(j.failed)
 	if err == nil {
 		err = j.Checkpoint()
@@ -208,17 +224,19 @@ type fsm[R any] struct {
 	machine Machine[R]
 	failed  context.Context
 	fail    context.CancelCauseFunc
+	unsaved atomic.Uint64 // Edits since the last image.
 }
 
 func (f *fsm[R]) Apply(entry *raft.Log) any {
 	if f.failed.Err() != nil {
 		return nil
 	}
-	result, err := f.machine.Apply(entry.Index, entry.Data)
+	results, err := applyBatch(f.machine, entry.Data)
 	if err != nil {
-		f.fail(fmt.Errorf("edit %d: %w", entry.Index, err))
+		f.fail(fmt.Errorf("log entry %d: %w", entry.Index, err))
 	}
-	return result
+	f.unsaved.Add(uint64(len(results)))
+	return results
 }
 
 // Snapshot holds edits up while it encodes, though not reads, and leaves the disk to Persist.
@@ -226,6 +244,7 @@ func (f *fsm[R]) Snapshot() (raft.FSMSnapshot, error) {
 	if err := context.Cause(f.failed); err != nil {
 		return nil, err
 	}
+	f.unsaved.Store(0)
 	body, err := compress(f.machine.Save)
 	return encodedState(body), err
 }

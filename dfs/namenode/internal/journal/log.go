@@ -49,7 +49,7 @@ func openLog(disk vfs.FS, dir string, images *imageStore, fail context.CancelCau
 	next := images.newest.Index + 1
 	for _, first := range s.segments[max(s.segmentOf(next), 0):] {
 		if first > next || first < next && s.last != 0 {
-			return nil, fmt.Errorf("the log is damaged: edit %d should follow, but %s comes next; restore a backup", next, s.path(first))
+			return nil, fmt.Errorf("the log is damaged: entry %d should follow, but %s comes next; restore a backup", next, s.path(first))
 		}
 		if err := s.read(first); err != nil {
 			return nil, fmt.Errorf("%w; restore a backup", err)
@@ -59,7 +59,7 @@ func openLog(disk vfs.FS, dir string, images *imageStore, fail context.CancelCau
 		}
 	}
 	if next <= images.reached {
-		return nil, fmt.Errorf("%s is damaged, and the log that could replace it ends at edit %d; restore a backup", images.path(images.reached), next-1)
+		return nil, fmt.Errorf("%s is damaged, and the log that could replace it ends at entry %d; restore a backup", images.path(images.reached), next-1)
 	}
 	if len(s.segments) == 0 {
 		return s, nil

@@ -61,14 +61,14 @@ func parseSegment(parsed []raft.Log, data []byte, first uint64) ([]raft.Log, err
 		if !whole {
 			break
 		} else if index != next {
-			return nil, fmt.Errorf("%w: it has edit %d where %d belongs", errDamaged, index, next)
+			return nil, fmt.Errorf("%w: it has entry %d where %d belongs", errDamaged, index, next)
 		}
 		for unread = rest; len(entries) > 0; next++ {
 			term, a := protowire.ConsumeVarint(entries)
 			kind, b := protowire.ConsumeVarint(entries[max(a, 0):])
 			body, c := protowire.ConsumeBytes(entries[max(a, 0)+max(b, 0):])
 			if min(a, b, c) < 0 {
-				return nil, fmt.Errorf("%w: edit %d is malformed", errDamaged, next)
+				return nil, fmt.Errorf("%w: entry %d is malformed", errDamaged, next)
 			}
 			parsed = append(parsed, raft.Log{Index: next, Term: term, Type: raft.LogType(kind), Data: body})
 			entries = entries[a+b+c:]
@@ -81,7 +81,7 @@ func parseSegment(parsed []raft.Log, data []byte, first uint64) ([]raft.Log, err
 		}
 		unread = unread[at:]
 		if index, _, _, whole := cutFrame(unread); whole && index > next {
-			return nil, fmt.Errorf("%w at byte %d, where edit %d should be", errDamaged, torn, next)
+			return nil, fmt.Errorf("%w at byte %d, where entry %d should be", errDamaged, torn, next)
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 // rootID is the number that Hadoop gives the root.
 const rootID = 16385
 
-// StampShift places a log index in a generation stamp. The bits below it are left for the
+// StampShift places an edit's index in a generation stamp. The bits below it are left for the
 // stamps that the namenode hands out between two edits.
 const StampShift = 20
 
@@ -49,9 +49,9 @@ type Namespace struct {
 	owners    map[Ownership]*Ownership // Interned, as few are distinct.
 }
 
-// New returns a namespace with only its root, as of the given log index.
-func New(cluster string, index uint64, root Ownership, now int64) *Namespace {
-	ns := empty(cluster, index, 0)
+// New returns a namespace with only its root.
+func New(cluster string, root Ownership, now int64) *Namespace {
+	ns := empty(cluster, 0, 0)
 	ns.lastInode = rootID - 1
 	ns.root = ns.newInode("", root, 0o755, now)
 	ns.root.children = new(children)
@@ -68,7 +68,7 @@ func empty(cluster string, index, blocks uint64) *Namespace {
 // Cluster returns the name that the file system got when it was formatted.
 func (ns *Namespace) Cluster() string { return ns.cluster }
 
-// Index returns the log index of the last edit.
+// Index returns the number of the last edit, counting those that were refused.
 func (ns *Namespace) Index() uint64 { return ns.index }
 
 // Inodes returns the number of files and directories.
@@ -89,13 +89,13 @@ func (ns *Namespace) OpenFiles() iter.Seq[*Inode] { return maps.Values(ns.open) 
 // OpenFile returns the file with that id if it has a lease, or nil.
 func (ns *Namespace) OpenFile(id uint64) *Inode { return ns.open[id] }
 
-// Apply makes the change that is at index in the log, or returns why not and changes
-// nothing. It returns the inode that the edit was about, where there is one.
-func (ns *Namespace) Apply(index uint64, e *edits.Edit) (*Inode, error) {
+// Apply makes a change, or returns why not and changes nothing but the index.
+// It returns the inode that the edit was about, where there is one.
+func (ns *Namespace) Apply(e *edits.Edit) (*Inode, error) {
 	if e.GetStart() != nil && len(ns.epochs) > 0 {
 		ns.epoch().LastIndex = ns.index
 	}
-	ns.index = index
+	ns.index++
 	if id, repeated := ns.retries.lookup(e.RetryKey); repeated {
 		return ns.open[id], nil
 	}
