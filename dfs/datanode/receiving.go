@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/millrace-project/millrace/dfs/datanode/internal/store"
 	"github.com/millrace-project/millrace/internal/hdfswire"
@@ -162,8 +163,8 @@ func (p *pipeline) receive(acknowledge func(receipt) bool) error {
 		}
 		if !acknowledge(r) || r.err != nil {
 			// Hanging up now could discard the acknowledgement, and the client would blame the wrong datanode.
-			p.upstream.timeout = peerTimeout
-			_, _ = io.Copy(io.Discard, p.upstream.reader())
+			_ = p.upstream.SetReadDeadline(time.Now().Add(peerTimeout))
+			_, _ = io.Copy(io.Discard, p.upstream.in)
 			return nil
 		}
 	}
