@@ -11,4 +11,14 @@
     <name>dfs.replication</name>
     <value>3</value>
   </property>
+
+  <!-- For stock Java clients that read this directory: wait up to a minute for a namenode that restarts. -->
+  <property>
+    <name>dfs.client.retry.policy.enabled</name>
+    <value>true</value>
+  </property>
+  <property>
+    <name>dfs.client.retry.policy.spec</name>
+    <value>1000,60</value>
+  </property>
 </configuration>

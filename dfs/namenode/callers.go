@@ -3,7 +3,6 @@ package namenode
 import (
 	"net"
 	"net/netip"
-	"os"
 	"os/user"
 	"slices"
 
@@ -46,7 +45,7 @@ func (s *server) admit(conn net.Conn, name string) (*caller, error) {
 		if err != nil {
 			return nil, hdfswire.AccessDenied.Errorf("cannot tell which account on this machine is connecting: %v", err)
 		}
-		if uid != os.Getuid() && accountName(uid) != name {
+		if uid != s.uid && accountName(uid) != name {
 			return nil, hdfswire.AccessDenied.Errorf("the account %s cannot act as %s: unset HADOOP_USER_NAME", accountName(uid), name)
 		}
 	}

@@ -70,6 +70,7 @@ type server struct {
 // settings are those that are read more than once.
 type settings struct {
 	dir, account, superGroup string
+	uid                      int
 	checkPermissions         bool
 	minBlockSize             int64
 	heartbeat, deadAfter     time.Duration
@@ -79,7 +80,7 @@ type settings struct {
 func readSettings(d *daemon.Daemon) (settings, error) {
 	c := d.Conf
 	s := settings{
-		account: accountName(os.Getuid()), superGroup: conf.SuperGroup.Get(c), checkPermissions: conf.DFSPermissions.Get(c),
+		uid: os.Getuid(), account: accountName(os.Getuid()), superGroup: conf.SuperGroup.Get(c), checkPermissions: conf.DFSPermissions.Get(c),
 		minBlockSize: max(conf.MinBlockSize.Get(c), 1), heartbeat: conf.DFSHeartbeat.Get(c),
 		softLimit: conf.LeaseSoftLimit.Get(c), hardLimit: conf.LeaseHardLimit.Get(c),
 	}

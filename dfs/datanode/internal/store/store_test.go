@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -245,7 +246,8 @@ func TestAReaderIsNotDisturbedByWriters(t *testing.T) {
 	}
 	s.Freeze(7, 2)
 	must(0, s.Seal(hdfswire.Replica{ID: 7, Stamp: 2, Length: 100}))
-	for range late.Packets(0, 700) {
+	if err := late.WriteSums(io.Discard, 700); err == nil {
+		t.Error("read what was cut off")
 	}
 	if r := s.All()[0]; r.State != hdfswire.Finalized {
 		t.Errorf("a read that met a truncation left %+v", r)

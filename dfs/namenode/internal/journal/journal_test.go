@@ -87,14 +87,14 @@ func TestCrashAtEachStep(t *testing.T) {
 		disk, fuse := crashfs.New(), crashfs.NewFuse(steps)
 		disk.SetFuse(fuse)
 		acknowledged, tried := play(disk, "ab#c!d#e#f")
-		check := func(how string, after *crashfs.FS) {
+		check := func(how string, after *crashfs.FS, acknowledged, tried string) {
 			if got, err := contents(after); err != nil || got != acknowledged && got != acknowledged+tried {
 				t.Errorf("%s at step %d: %d bytes and error %v, but %d were acknowledged", how, steps, len(got), err, len(acknowledged))
 			}
 		}
 		checks.Go(func() {
-			check("power cut", disk.AfterPowerCut(nil))
-			check("torn power cut", disk.AfterPowerCut(rand.New(rand.NewPCG(1, uint64(steps)))))
+			check("power cut", disk.AfterPowerCut(nil), acknowledged, tried)
+			check("torn power cut", disk.AfterPowerCut(rand.New(rand.NewPCG(1, uint64(steps)))), acknowledged, tried)
 			// After a kill, whatever the next run saw must itself survive a power cut.
 			disk.SetFuse(nil)
 			j, machine, err := open(disk)
@@ -103,11 +103,11 @@ func TestCrashAtEachStep(t *testing.T) {
 				return
 			}
 			defer j.Close()
-			if got := string(machine.text); got == acknowledged+tried {
-				acknowledged = got
+			seen := acknowledged
+			if string(machine.text) == acknowledged+tried {
+				seen += tried
 			}
-			tried = ""
-			check("kill and power cut", disk.AfterPowerCut(nil))
+			check("kill and power cut", disk.AfterPowerCut(nil), seen, "")
 		})
 		if !fuse.Blown() {
 			if len(acknowledged) != 6*700 {

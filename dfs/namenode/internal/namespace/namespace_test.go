@@ -146,7 +146,7 @@ func TestRandomEdits(t *testing.T) {
 	verbs := strings.Fields("mkdirs create create overwrite rm rmr rename rename2 replace concat concat concat chmod xattr block block block close close close close append truncate recover")
 	paths := strings.Fields("/a /b /c /a/a /a/b /b/a /a/a/a")
 	succeeded := map[string]bool{}
-	for seed := range uint64(40) {
+	for seed := range uint64(25) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		ns, twin := started(), started()

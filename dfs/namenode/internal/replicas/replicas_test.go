@@ -35,8 +35,12 @@ func (m *Map) tell(node int, b *namespace.Block, stamp uint64, state hdfswire.Re
 
 // file makes a file of one block, which is on the given nodes.
 func (m *Map) file(replication uint32, on ...int) *namespace.Block {
-	e := &edits.Edit{Superuser: true, Client: "c", Path: fmt.Sprint("/", m.ns.Index())}
-	e.Change = &edits.Edit_Create{Create: &edits.Create{Replication: replication, BlockSize: blockSize}}
+	return m.fileAt(fmt.Sprint("/", m.ns.Index()), replication, on...)
+}
+
+func (m *Map) fileAt(path string, replication uint32, on ...int) *namespace.Block {
+	e := &edits.Edit{Superuser: true, Client: "c", Path: path}
+	e.Change = &edits.Edit_Create{Create: &edits.Create{CreateParents: true, Replication: replication, BlockSize: blockSize}}
 	file, _ := m.ns.Apply(e)
 	e.Change = &edits.Edit_AddBlock{AddBlock: &edits.AddBlock{}}
 	_, _ = m.ns.Apply(e)

@@ -1,0 +1,131 @@
+//go:build linux
+
+package namenode
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/dfs/namenode/internal/namespace"
+	"github.com/millrace-project/millrace/dfs/namenode/internal/replicas"
+	"github.com/millrace-project/millrace/internal/daemon"
+	"github.com/millrace-project/millrace/internal/hdfswire"
+)
+
+// serverWith returns as much of a namenode as deciding about hosts takes.
+func serverWith(t *testing.T, settings, files map[string]string) (*server, error) {
+	dir := t.TempDir()
+	t.Setenv("MILLRACE_CONF_DIR", dir)
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c, err := conf.New(settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &server{Daemon: &daemon.Daemon{Conf: c, Log: slog.New(slog.DiscardHandler)}, ctx: t.Context()}
+	s.replicas = replicas.New(namespace.New("", namespace.Ownership{}, 0), 1)
+	if s.settings, err = readSettings(s.Daemon); err != nil {
+		t.Fatal(err)
+	}
+	return s, s.refreshHosts()
+}
+
+// A connFrom only has addresses. Nothing is sent to them.
+type connFrom struct {
+	net.Conn
+	ip string
+}
+
+func (c connFrom) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(c.ip), Port: 1} }
+func (c connFrom) LocalAddr() net.Addr  { return &net.TCPAddr{IP: net.ParseIP(c.ip), Port: 2} }
+
+func standing(c *caller, err error) string {
+	if err != nil {
+		return "refused"
+	}
+	return map[bool]string{false: "user", true: "superuser"}[c.Super]
+}
+
+func TestRemoteCallers(t *testing.T) {
+	s, err := serverWith(t, map[string]string{conf.ClientHosts.Key: "203.0.113.64/26", conf.SuperuserHosts.Key: "203.0.113.9"}, map[string]string{"workers": "203.0.113.1\n"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct{ ip, user, want string }{
+		{"203.0.113.1", s.account, "user"}, {"203.0.113.70", "ann", "user"}, {"203.0.113.2", "ann", "refused"},
+		{"203.0.113.9", s.account, "superuser"}, {"203.0.113.9", "ann", "user"}, {"203.0.113.9", "", "refused"},
+		{"127.0.0.1", s.account, "refused"}, // No such socket exists, so its account is unknown.
+	} {
+		if got := standing(s.admit(connFrom{ip: test.ip}, test.user)); got != test.want {
+			t.Errorf("%q from %s: %s, want %s", test.user, test.ip, got, test.want)
+		}
+	}
+}
+
+func TestLocalAccountsAreHeldToTheirNames(t *testing.T) {
+	s, err := serverWith(t, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	me := s.account
+	standings := func() string {
+		return fmt.Sprint(standing(s.admit(conn, s.account)), " ", standing(s.admit(conn, me)), " ", standing(s.admit(conn, "ann")))
+	}
+	if got := standings(); got != "superuser superuser user" {
+		t.Errorf("the daemon's own account: %s", got)
+	}
+	s.uid, s.account = s.uid+1, "hdfs"
+	if got := standings(); got != "refused user refused" {
+		t.Errorf("another account: %s", got)
+	}
+	if client.Close(); standings() != "refused refused refused" {
+		t.Errorf("a closed socket: %s", standings())
+	}
+}
+
+func TestFilesOfHosts(t *testing.T) {
+	node := func(ip string, port int) hdfswire.NodeID {
+		return hdfswire.NodeID{IP: netip.MustParseAddr(ip), Port: port}
+	}
+	s, err := serverWith(t, map[string]string{conf.IncludedHostsFile.Key: "includes", conf.RackTable.Key: "racks", conf.RackScript.Key: "${env.MILLRACE_CONF_DIR}/script"}, map[string]string{
+		"includes": "127.0.0.1 127.0.0.2\r\n", "excludes": "# none\n127.0.0.2:5 # one of two\n", "racks": "\ufeff127.0.0.1\track1\n\n", "script": "#!/bin/sh\necho /of-$1\n",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := s.hosts.Load()
+	rack := func(ip string) string { return h.rackOf(t.Context(), netip.MustParseAddr(ip), s.Log) }
+	got := fmt.Sprintln(h.includes(node("127.0.0.2", 1)), h.includes(node("127.0.0.3", 1)), h.excludes(node("127.0.0.2", 5)), h.excludes(node("127.0.0.2", 6)), rack("127.0.0.1"), rack("127.0.0.2"))
+	if want := "true false true false /rack1 /of-127.0.0.2\n"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	for text, want := range map[string]string{"127.0.0.1,127.0.0.2": "not a host name", "127.0.0.1:x": "not HOST or HOST:PORT"} {
+		if _, err := serverWith(t, nil, map[string]string{"excludes": text}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
