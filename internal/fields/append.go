@@ -27,7 +27,7 @@ func Columns(v reflect.Value, byField bool) []Appender {
 	var columns []Appender
 	for i := range v.NumField() {
 		if v.Type().Field(i).Name != "_" {
-			columns = append(columns, Columns(writable(v.Field(i)), false)...)
+			columns = append(columns, Columns(Writable(v.Field(i)), false)...)
 		}
 	}
 	return columns

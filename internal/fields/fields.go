@@ -20,7 +20,9 @@ type Field struct {
 	Name string
 	// Optional is set by the tag option "optional": a file need not have the column.
 	Optional bool
-	Value    reflect.Value
+	// Options is all that follows the name in the tag.
+	Options string
+	Value   reflect.Value
 }
 
 // Of returns the exported fields of a struct variable, with those of embedded structs in
@@ -47,7 +49,7 @@ func exported(record reflect.Value, tagKey string) (all []Field) {
 	for i := range record.NumField() {
 		f := record.Type().Field(i)
 		name, options, _ := strings.Cut(f.Tag.Get(tagKey), ",")
-		switch value := writable(record.Field(i)); {
+		switch value := Writable(record.Field(i)); {
 		case name == "-":
 		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !is[encoding.TextMarshaler](value):
 			all = append(all, exported(value, tagKey)...)
@@ -55,7 +57,7 @@ func exported(record reflect.Value, tagKey string) (all []Field) {
 			if name == "" {
 				name = f.Name
 			}
-			all = append(all, Field{Name: name, Optional: strings.Contains(","+options+",", ",optional,"), Value: value})
+			all = append(all, Field{Name: name, Optional: strings.Contains(","+options+",", ",optional,"), Options: options, Value: value})
 		}
 	}
 	return all
@@ -109,8 +111,8 @@ func (f Field) FromPath(partitions map[string]string) (bool, error) {
 	return true, nil
 }
 
-// writable lifts the ban on using a variable that was reached through an unexported field.
-func writable(v reflect.Value) reflect.Value {
+// Writable lifts the ban on using a variable that was reached through an unexported field.
+func Writable(v reflect.Value) reflect.Value {
 	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem()
 }
 
