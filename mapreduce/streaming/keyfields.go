@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/internal/java"
 )
@@ -158,23 +160,28 @@ func appendTerminated(dst []byte, text string) []byte {
 }
 
 // appendNumber encodes the number that starts text, of any length: a minus sign, digits, a point
-// and more digits. Text that starts with anything else is zero.
+// and more digits. Text that starts with anything else is zero. As in Hadoop, a letter that
+// follows a whole number breaks ties.
 func appendNumber(dst []byte, text string) []byte {
 	text, isNegative := strings.CutPrefix(text, "-")
 	whole, text := leadingDigits(strings.TrimLeft(text, "0"))
 	var fraction string
+	var letter byte
+	if text != "" && unicode.IsLetter(rune(text[0])) && text[0] < utf8.RuneSelf {
+		letter = text[0]
+	}
 	if text, ok := strings.CutPrefix(text, "."); ok {
 		fraction, _ = leadingDigits(text)
 		fraction = strings.TrimRight(fraction, "0")
 	}
 	if whole == "" && fraction == "" {
-		return append(dst, zero)
+		return append(dst, zero, letter)
 	}
 	start := len(dst)
 	if dst = append(dst, positive, byte(min(len(whole), 255))); len(whole) >= 255 {
 		dst = binary.BigEndian.AppendUint64(dst, uint64(len(whole)))
 	}
-	if dst = append(append(append(dst, whole...), fraction...), 0); isNegative {
+	if dst = append(append(append(dst, whole...), fraction...), 0, letter); isNegative {
 		invert(dst[start:])
 		dst[start] = negative
 	}

@@ -11,16 +11,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/millrace-project/millrace/internal/clustertest"
 	"github.com/millrace-project/millrace/internal/compress"
 	ft "github.com/millrace-project/millrace/internal/formattest"
-	"github.com/millrace-project/millrace/mapreduce"
 )
 
 const commandVariable = "STREAMING_TEST_COMMAND"
 
 // TestMain lets the test binary stand for the streaming command.
 func TestMain(m *testing.M) {
-	mapreduce.ServeTasks()
+	clustertest.Serve()
 	if os.Getenv(commandVariable) != "" {
 		os.Exit(Execute(os.Args[1:]))
 	}

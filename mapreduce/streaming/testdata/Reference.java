@@ -12,6 +12,7 @@ public class Reference {
       job.setOutputValueClass(Text.class);
       job.setInt("mapreduce.task.io.sort.mb", 1);
       job.setInt("mapreduce.client.completion.pollinterval", 10);
+      job.setInt("mapreduce.client.progressmonitor.pollinterval", 10);
       for (String line : Files.readAllLines(new File(path).toPath())) {
         String[] setting = line.split("=", 2);
         job.set(setting[0], setting[1]);
