@@ -18,6 +18,8 @@ type Editor interface {
 	Append(ctx context.Context, name string) (Writer, error)
 	// Truncate shortens a file. If done is false, the store finishes in the background.
 	Truncate(ctx context.Context, name string, size int64) (done bool, err error)
+	// Access fails with [fs.ErrPermission] unless the caller has the rights: 4 to read, 2 to write.
+	Access(ctx context.Context, name string, rights fs.FileMode) error
 	// Space describes the volume that holds name.
 	Space(ctx context.Context, name string) (Space, error)
 }
@@ -33,6 +35,8 @@ type HDFS interface {
 	SetReplication(ctx context.Context, name string, replicas int) error
 	// Checksum asks the datanodes for a file's checksum, without reading the file.
 	Checksum(ctx context.Context, name string) (Checksum, error)
+	// IsClosed reports false for a file that is being written or truncated.
+	IsClosed(ctx context.Context, name string) (bool, error)
 	// TrashInterval is the server's fs.trash.interval.
 	TrashInterval(ctx context.Context) (time.Duration, error)
 	summarize(ctx context.Context, name string) (Summary, error)

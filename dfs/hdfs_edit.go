@@ -60,11 +60,21 @@ func (h *hdfsFS) Truncate(ctx context.Context, name string, size int64) (bool, e
 	return err == nil && reply.GetResult(), pathError("truncate", h.uri+name, err)
 }
 
+func (h *hdfsFS) IsClosed(ctx context.Context, name string) (bool, error) {
+	var reply pb.BoolReply
+	err := h.do(ctx, "stat", name, "isFileClosed", about(name), &reply)
+	return err == nil && reply.GetResult(), err
+}
+
 // linked returns a connected link, for calls that must name their client.
 func (h *hdfsFS) linked(ctx context.Context) (*link, *hdfs.Client, error) {
 	l := h.pick()
 	client, _, err := retry(ctx, h, l, func(c *hdfs.Client) (*hdfs.Client, error) { return c, nil })
 	return l, client, err
+}
+
+func (h *hdfsFS) Access(ctx context.Context, name string, rights fs.FileMode) error {
+	return h.do(ctx, "access", name, "checkAccess", about(name).number(2, int64(rights)), new(pb.Empty))
 }
 
 func (h *hdfsFS) Space(ctx context.Context, name string) (Space, error) {

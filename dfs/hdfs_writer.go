@@ -213,17 +213,17 @@ func (w *hdfsWriter) Abort() {
 		w.kept = true
 		w.fail(fs.ErrClosed)
 		w.hangUp()
-		w.h.discard(w.ctx, w.name)
+		discard(w.ctx, w.h, w.name)
 	}
 }
 
 // cleanUpTime bounds what an abort may add to a failure that it cannot report.
 const cleanUpTime = 10 * time.Second
 
-func (h *hdfsFS) discard(ctx context.Context, name string) {
+func discard(ctx context.Context, fsys FS, name string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTime)
 	defer cancel()
-	_ = h.Remove(ctx, name)
+	_ = fsys.Remove(ctx, name)
 }
 
 func (h *hdfsFS) Append(ctx context.Context, name string) (Writer, error) {
@@ -290,7 +290,7 @@ func (w *libraryWriter) Abort() {
 	if !w.done {
 		_ = w.Close()
 		if w.done = true; w.isNew {
-			w.h.discard(w.ctx, w.name)
+			discard(w.ctx, w.h, w.name)
 		}
 	}
 }

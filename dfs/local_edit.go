@@ -58,6 +58,10 @@ func (localFS) Truncate(_ context.Context, name string, size int64) (bool, error
 	return true, os.Truncate(name, size)
 }
 
+func (localFS) Access(_ context.Context, name string, rights fs.FileMode) error {
+	return pathError("access", name, syscall.Access(name, uint32(rights)))
+}
+
 func (localFS) Space(_ context.Context, name string) (Space, error) {
 	var stat syscall.Statfs_t
 	if err := syscall.Statfs(name, &stat); err != nil {

@@ -42,6 +42,7 @@ type s3Writer struct {
 	cancel  context.CancelCauseFunc
 	s       *s3FS
 	pending bool // Whether Close leaves the upload for CompleteUpload.
+	replace bool // Whether Close may replace an object.
 	part    []byte
 	spare   chan []byte
 	sending errgroup.Group
@@ -146,13 +147,15 @@ func (w *s3Writer) Close() error {
 	_ = w.sending.Wait()
 	err := context.Cause(w.ctx)
 	if err == nil && !w.pending {
-		exclusive := w.options()
-		exclusive.SetMatchETagExcept("*")
+		options := w.options()
+		if !w.replace {
+			options.SetMatchETagExcept("*")
+		}
 		if w.upload.ID == "" {
-			err = w.s.settled(w.ctx, w.upload, w.s.put(w.ctx, keyOf(w.upload.Name), w.part, exclusive))
+			err = w.s.settled(w.ctx, w.upload, w.s.put(w.ctx, keyOf(w.upload.Name), w.part, options))
 		} else {
-			exclusive.UserMetadata, exclusive.ServerSideEncryption = nil, nil
-			err = w.s.complete(w.ctx, w.upload, exclusive)
+			options.UserMetadata, options.ServerSideEncryption = nil, nil
+			err = w.s.complete(w.ctx, w.upload, options)
 		}
 	}
 	w.part, w.spare, w.ended = nil, nil, w.ended || err == nil

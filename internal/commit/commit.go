@@ -96,7 +96,7 @@ func Begin(ctx context.Context, c *conf.Conf, spec Spec) (*Job, error) {
 }
 
 func begin(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string, spec Spec) (*Job, error) {
-	out := output{fsys: fsys, name: realName(fsys, name), lease: conf.OutputLease.Get(c)}
+	out := output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c)}
 	if spec.Mode < Create || spec.Mode > ReplaceDirs {
 		return nil, fmt.Errorf("unknown mode %d", spec.Mode)
 	} else if out.name == "/" && spec.Mode == Overwrite {

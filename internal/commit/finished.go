@@ -22,7 +22,7 @@ func CheckFinished(ctx context.Context, fsys dfs.FS, pattern string) error {
 		return err
 	}
 	for _, p := range patterns {
-		p = realName(fsys, path.Clean(p))
+		p = dfs.RealName(fsys, path.Clean(p))
 		for dir := p; ; dir = path.Dir(dir) {
 			for _, place := range (output{fsys: fsys, name: dir}).places() {
 				if err := checkPlace(ctx, fsys, place, elements(p)); err != nil {
@@ -96,5 +96,18 @@ func refuse(out output) error {
 // Recover finishes or discards what a dead job left of an output, as the next job to write
 // it would.
 func Recover(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string) error {
-	return output{fsys: fsys, name: realName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+	return output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+}
+
+// ListFinished lists a directory that is to be copied whole. It refuses an unfinished commit,
+// and leaves out what jobs and copies are still writing.
+func ListFinished(ctx context.Context, fsys dfs.FS, dir string) ([]dfs.Info, error) {
+	entries, err := fsys.List(ctx, dir)
+	if err == nil {
+		err = CheckListing(ctx, fsys, entries)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(entries, func(e dfs.Info) bool { return IsWorkspace(e) || dfs.IsDraft(e) }), nil
 }

@@ -41,7 +41,7 @@ func findInputs(ctx context.Context, c *conf.Conf, out output, spec Spec) ([]inp
 		if err != nil {
 			return nil, err
 		}
-		if !sameStore(ctx, fsys, out) {
+		if !dfs.SameStore(ctx, fsys, out.fsys, out.name) {
 			continue
 		}
 		patterns, err := dfs.Alternatives(pattern)
@@ -49,7 +49,7 @@ func findInputs(ctx context.Context, c *conf.Conf, out output, spec Spec) ([]inp
 			return nil, err
 		}
 		for _, p := range patterns {
-			inputs = append(inputs, input{given, elements(p)}, input{given, elements(realName(fsys, p))})
+			inputs = append(inputs, input{given, elements(p)}, input{given, elements(dfs.RealName(fsys, p))})
 		}
 		if dfs.IsLocal(fsys) && (spec.Mode == Overwrite || spec.Mode == ReplaceDirs) {
 			for _, target := range linkTargets(ctx, pattern) {
@@ -60,64 +60,23 @@ func findInputs(ctx context.Context, c *conf.Conf, out output, spec Spec) ([]inp
 	return inputs, nil
 }
 
-// sameStore also recognises one namenode under two addresses, by the output's own directory
-// or its nearest ancestor having the same time, to the millisecond, in both.
-func sameStore(ctx context.Context, fsys dfs.FS, out output) bool {
-	if !strings.HasPrefix(fsys.URI(), "hdfs:") || !strings.HasPrefix(out.fsys.URI(), "hdfs:") || fsys.URI() == out.fsys.URI() {
-		return fsys.URI() == out.fsys.URI()
-	}
-	for name := out.name; ; name = path.Dir(name) {
-		ours, err := out.fsys.Stat(ctx, name)
-		if err == nil || name == "/" {
-			theirs, otherErr := fsys.Stat(ctx, name)
-			return err == nil && otherErr == nil && ours.ModTime.Equal(theirs.ModTime)
-		}
-	}
-}
-
 // linkTargets returns where the symbolic links in and below a local input lead. What cannot
 // be read is left for the job's input to report.
 func linkTargets(ctx context.Context, pattern string) (targets []string) {
 	matches, _ := dfs.Glob(ctx, dfs.Local, pattern)
 	for _, match := range matches {
-		root := realName(dfs.Local, match.Name)
+		root := dfs.RealName(dfs.Local, match.Name)
 		if root != match.Name {
 			targets = append(targets, root)
 		}
 		_ = filepath.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type() == fs.ModeSymlink {
-				targets = append(targets, realName(dfs.Local, name))
+				targets = append(targets, dfs.RealName(dfs.Local, name))
 			}
 			return ctx.Err()
 		})
 	}
 	return targets
-}
-
-// realName resolves the symbolic links in as much of a local name as exists.
-func realName(fsys dfs.FS, name string) string {
-	if !dfs.IsLocal(fsys) || name == "/" {
-		return name
-	}
-	if resolved, err := filepath.EvalSymlinks(name); err == nil {
-		return resolved
-	}
-	return followDangling(path.Join(realName(fsys, path.Dir(name)), path.Base(name)))
-}
-
-// followDangling follows a link whose target is absent, as an output is in mid-commit.
-func followDangling(name string) string {
-	target, err := os.Readlink(name)
-	if _, missing := os.Stat(name); err != nil || !os.IsNotExist(missing) {
-		return name
-	}
-	if !path.IsAbs(target) {
-		target = path.Join(path.Dir(name), target)
-	}
-	if target = path.Clean(target); dfs.Within(target, name) {
-		return name
-	}
-	return realName(dfs.Local, target)
 }
 
 func isLink(name string) bool {

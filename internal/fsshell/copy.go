@@ -1,0 +1,345 @@
+package fsshell
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/dfs"
+)
+
+func (s *shell) cp(args []string) error            { return s.copy(args, s.conf, s.conf, false) }
+func (s *shell) get(args []string) error           { return s.copy(args, s.conf, s.localConf(), false) }
+func (s *shell) moveFromLocal(args []string) error { return s.copy(args, s.localConf(), s.conf, true) }
+
+func (s *shell) put(args []string) error {
+	if args[0] != "-" || len(args) > 2 {
+		return s.copy(args, s.localConf(), s.conf, false)
+	}
+	dst, err := s.destination(s.conf, args)
+	if err != nil {
+		return err
+	}
+	target, err := dst.targetOf(s, item{Info: dfs.Info{Name: "-"}})
+	if err := cmp.Or(err, dst.check(s, 1), s.checkTarget(target)); err != nil {
+		return err
+	}
+	return s.writeWhole(target, s.wholeOptions(), func(w io.Writer, progress func(int64)) error {
+		return dfs.Copy(s.ctx, w, s.in, progress)
+	})
+}
+
+// A destination is the last operand of a command that copies or moves.
+type destination struct {
+	item
+	namesDir bool // Whether it was written so that only a directory will do.
+}
+
+// destination reads the last of args, or takes the working directory if that is the only one.
+func (s *shell) destination(c *conf.Conf, args []string) (destination, error) {
+	arg := orHere(args[max(1, len(args)-1):])[0]
+	matches, err := s.expand(c, arg)
+	if err != nil {
+		return destination{}, err
+	} else if len(matches) > 1 {
+		return destination{}, refusal{arg, phrase("Too many matches")}
+	}
+	return destination{matches[0], strings.HasSuffix(arg, "/") || path.Base(arg) == "." || path.Base(arg) == ".."}, nil
+}
+
+// check refuses a destination that cannot take so many sources.
+func (d destination) check(s *shell, sources int) error {
+	switch {
+	case d.exists && !d.IsDir() && (sources > 1 || d.namesDir):
+		return d.refuse(dfs.ErrNotDir)
+	case !d.exists && sources > 1:
+		return d.refuse(syscall.ENOENT)
+	case !d.exists && d.namesDir:
+		return d.missing()
+	case !d.exists:
+		return s.checkParent(d.item)
+	}
+	return nil
+}
+
+func (it item) missing() error {
+	return it.refuse(fmt.Errorf("%s: `%s'", describe(syscall.ENOENT), it.uri()))
+}
+
+// checkParent refuses a new name whose directory does not exist.
+func (s *shell) checkParent(it item) error {
+	if _, noDirectories := it.fsys.(dfs.ObjectStore); noDirectories {
+		return nil
+	}
+	exists, err := dfs.Exists(s.ctx, it.fsys, path.Dir(it.Name))
+	if err == nil && !exists {
+		return it.missing()
+	}
+	return err
+}
+
+// targetOf returns where src goes: into the destination if that is a directory.
+func (d destination) targetOf(s *shell, src item) (item, error) {
+	if d.IsDir() {
+		return s.look(d.child(dfs.Info{Name: path.Join(d.Name, src.Base())}))
+	}
+	return d.item, nil
+}
+
+func (s *shell) checkTarget(target item) error {
+	if target.exists && !s.has("f") {
+		return target.refuse(syscall.EEXIST)
+	} else if target.IsDir() {
+		return target.refuse(dfs.ErrIsDir)
+	}
+	return nil
+}
+
+func (s *shell) wholeOptions() dfs.WholeOptions {
+	options := dfs.WholeOptions{Replace: s.has("f")}
+	if s.has("l") {
+		options.Replication = 1
+	}
+	return options
+}
+
+func (s *shell) writeWhole(target item, options dfs.WholeOptions, write func(w io.Writer, progress func(int64)) error) error {
+	w, err := dfs.CreateWhole(s.ctx, target.fsys, target.Name, options)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	progress := s.showProgress()
+	defer progress.stop()
+	if err := write(w, progress.add); err != nil {
+		return err
+	}
+	return w.Close()
+}
+
+// A copier plans a whole copy before it starts, so that it knows the total, and never finds
+// its own copies among the sources.
+type copier struct {
+	*shell
+	dirs, files []transfer
+	targets     map[string]bool
+}
+
+type transfer struct{ src, target item }
+
+func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
+	threads, err := strconv.Atoi(cmp.Or(s.flags["t"], "8"))
+	if err != nil || threads < 1 {
+		return usagef("-t wants a number of threads")
+	}
+	dst, err := s.destination(to, args)
+	if err != nil {
+		return err
+	}
+	sources := s.sources(from, args[:max(1, len(args)-1)])
+	if err := dst.check(s, len(sources)); err != nil {
+		return err
+	}
+	c := &copier{shell: s, targets: map[string]bool{}}
+	_ = s.each(sources, func(src item) error {
+		target, err := dst.targetOf(s, src)
+		if err != nil {
+			return err
+		}
+		if dfs.Contains(s.ctx, src.fsys, src.Name, target.fsys, target.Name) {
+			if dfs.Contains(s.ctx, target.fsys, target.Name, src.fsys, src.Name) {
+				return fmt.Errorf("`%s' to `%s': are identical", src.shown, target.shown)
+			}
+			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", src.shown, target.shown)
+		}
+		return c.plan(src, target)
+	})
+	c.run(threads, move)
+	return nil
+}
+
+func (c *copier) plan(src, target item) error {
+	if !src.IsDir() {
+		if c.targets[target.Name] {
+			return target.refuse(phrase("Two sources have this name"))
+		} else if err := c.checkTarget(target); err != nil {
+			return err
+		}
+		c.files, c.targets[target.Name] = append(c.files, transfer{src, target}), true
+		return nil
+	}
+	if target.exists && !target.IsDir() {
+		return target.refuse(dfs.ErrNotDir)
+	}
+	children, err := c.contents(src)
+	if err != nil {
+		return err
+	}
+	present := map[string]item{}
+	if target.exists {
+		entries, err := c.children(target)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			present[entry.Base()] = entry
+		}
+	}
+	c.dirs = append(c.dirs, transfer{src, target})
+	return c.each(children, func(child item) error {
+		if err := dfs.CheckCopyable(child.fsys, child.Info); err != nil {
+			return child.refuse(err)
+		}
+		below, ok := present[child.Base()]
+		if !ok {
+			below = target.child(dfs.Info{Name: path.Join(target.Name, child.Base())})
+			below.exists = false
+		}
+		return c.plan(child, below)
+	})
+}
+
+func (c *copier) run(threads int, move bool) {
+	for _, dir := range c.dirs {
+		c.report(dir.target.fsys.MkdirAll(c.ctx, dir.target.Name))
+	}
+	progress := c.showProgress()
+	for _, file := range c.files {
+		progress.total.Add(file.src.Size)
+	}
+	var group errgroup.Group
+	group.SetLimit(threads)
+	for _, file := range c.files {
+		group.Go(func() error {
+			if c.ctx.Err() == nil {
+				c.report(c.copyFile(file.src, file.target, move, progress))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	progress.stop()
+	// Children come first, since filling a directory changes its time.
+	for _, dir := range slices.Backward(c.dirs) {
+		if c.has("p") {
+			c.report(dfs.CopyAttributes(c.ctx, dir.target.fsys, dir.target.Name, dfs.WithNames(dir.src.fsys, dir.src.Info)))
+		}
+		if move && !c.failed && c.ctx.Err() == nil {
+			c.report(dir.src.fsys.Remove(c.ctx, dir.src.Name))
+		}
+	}
+}
+
+func (c *copier) copyFile(src, target item, move bool, progress *progress) error {
+	options := c.wholeOptions()
+	if options.Durable = move; c.has("p") {
+		options.Like = new(dfs.WithNames(src.fsys, src.Info))
+	}
+	if err := dfs.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add); err != nil || !move {
+		return err
+	}
+	return src.fsys.Remove(c.ctx, src.Name)
+}
+
+func (s *shell) getmerge(args []string) error {
+	target, err := s.resolve(s.localConf(), args[len(args)-1])
+	if err == nil {
+		target, err = s.look(target)
+	}
+	if err != nil {
+		return err
+	} else if target.IsDir() {
+		return target.refuse(dfs.ErrIsDir)
+	}
+	var files []item
+	for _, src := range s.sources(s.conf, args[:len(args)-1]) {
+		children := []item{src}
+		if src.IsDir() {
+			children, err = s.contents(src)
+			s.report(err)
+		}
+		files = append(files, slices.DeleteFunc(children, func(it item) bool {
+			return it.IsDir() || it.Size == 0 && s.has("skip-empty-file") || it.uri() == target.uri()
+		})...)
+	}
+	if s.failed {
+		return nil
+	}
+	separator := ""
+	if s.has("nl") {
+		separator = "\n"
+	}
+	if target.exists && !target.Mode.IsRegular() || dfs.IsLocal(target.fsys) && dfs.Within(target.Name, "/dev") {
+		return s.appendAll(target, files, separator) // Such as /dev/stdout, which must not be replaced.
+	}
+	if err := target.fsys.MkdirAll(s.ctx, path.Dir(target.Name)); err != nil {
+		return err
+	}
+	return s.writeWhole(target, dfs.WholeOptions{Replace: true}, func(w io.Writer, progress func(int64)) error {
+		return s.join(w, files, separator, progress)
+	})
+}
+
+// join writes files one after another. An item without a store stands for standard input.
+func (s *shell) join(w io.Writer, files []item, separator string, progress func(int64)) error {
+	copyFile := s.reading(func(_ item, r dfs.Reader) error {
+		return dfs.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
+	})
+	for _, file := range files {
+		if file.fsys == nil {
+			return dfs.Copy(s.ctx, w, s.in, progress)
+		} else if err := copyFile(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *shell) appendToFile(args []string) error {
+	dst, err := s.destination(s.conf, args)
+	if err != nil {
+		return err
+	}
+	files := []item{{}}
+	if names := args[:len(args)-1]; !slices.Contains(names, "-") {
+		files = s.sources(s.localConf(), names)
+	} else if len(names) > 1 {
+		return phrase("stdin (-) must be the sole input argument when present")
+	}
+	_ = s.each(append(files, dst.item), filesOnly(func(item) error { return nil }))
+	if slices.ContainsFunc(files, func(it item) bool { return it.fsys != nil && dfs.Contains(s.ctx, it.fsys, it.Name, dst.fsys, dst.Name) }) {
+		return dst.refuse(phrase("A file cannot be appended to itself"))
+	}
+	if s.failed {
+		return nil
+	} else if dst.exists {
+		return s.appendAll(dst.item, files, "")
+	} else if err := dst.fsys.MkdirAll(s.ctx, path.Dir(dst.Name)); err != nil {
+		return err
+	}
+	return s.writeWhole(dst.item, dfs.WholeOptions{}, func(w io.Writer, progress func(int64)) error { return s.join(w, files, "", progress) })
+}
+
+func (s *shell) appendAll(target item, files []item, separator string) error {
+	editor, err := ability[dfs.Editor](target)
+	if err != nil {
+		return err
+	}
+	w, err := editor.Append(s.ctx, target.Name)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if err := s.join(w, files, separator, func(int64) {}); err != nil {
+		return err
+	}
+	return w.Close()
+}
