@@ -110,7 +110,6 @@ func (s *server) join(id hdfswire.NodeID, all hdfswire.Report, current *session)
 	s.sessions[node] = current
 	s.Log.Info("a datanode joined", "address", id.Address(), "rack", rack, "replicas", len(all.Replicas))
 	s.sendClientHosts()
-	s.rescanDue = time.Time{}
 	s.checkStarted()
 	s.announce()
 	return node, node.Pending()
@@ -213,6 +212,6 @@ func (s *server) refreshNodes() error {
 		}
 	}
 	s.sendClientHosts()
-	s.rescanDue = time.Time{}
+	s.replicas.Rescan()
 	return nil
 }

@@ -2,8 +2,12 @@ package namenode
 
 import "time"
 
-// rescanInterval is how soon blocks that had nowhere to go find a datanode that has gained space.
-const rescanInterval = time.Minute
+// Blocks that had nowhere to go find a datanode that has gained space at the next rescan.
+// Those are rarer in a big namespace, where each holds the lock for longer.
+const (
+	rescanInterval = time.Minute
+	rescanPerBlock = 100 * time.Microsecond
+)
 
 // monitor does everything that is driven by time.
 func (s *server) monitor() {
@@ -66,7 +70,7 @@ func (s *server) heal() bool {
 	}
 	if now := time.Now(); now.After(s.rescanDue) {
 		s.replicas.Rescan()
-		s.rescanDue = now.Add(max(rescanInterval, 1000*time.Since(now)))
+		s.rescanDue = now.Add(rescanInterval + time.Duration(s.ns.BlockCount())*rescanPerBlock)
 	}
 	s.replicas.Expire()
 	s.replicas.Purge()

@@ -96,7 +96,7 @@ var conversations = map[string]string{
 	preamble + hello("ann") + frame(&pb.RequestHeader{CallId: pingCall}) + request("p", "find", "/"):            "ok",
 	preamble + frame(&pb.RequestHeader{CallId: saslCall}) + hello("ann") + request("p", "find", "/x"):           "ok FileNotFoundException",
 	preamble + hello("ann") + request("p", "lose", "/") + request("q", "find", "/") + request("p", "find", "/"): "RpcNoSuchMethodException RpcNoSuchProtocolException ok",
-	preamble + hello("eve") + request("p", "find", "/") + request("p", "find", "/"):                             "AccessControlException!",
+	preamble + hello("eve") + request("p", "find", "/") + request("p", "find", "/"):                             "AccessControlException AccessControlException",
 	preamble + hello("eve") + hello("ann") + request("p", "find", "/"):                                          "RpcServerException!",
 	preamble + request("p", "find", "/"):                                                                        "RpcServerException!",
 	preamble + hello("ann") + "\x7f\xff\xff\xff":                                                                "RpcServerException!",

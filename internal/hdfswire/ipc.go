@@ -46,7 +46,6 @@ const (
 	detailNoSuchProtocol = 3
 	detailBadHeader      = 12
 	detailVersion        = 14
-	detailUnauthorized   = 15
 )
 
 // A Call is one request by a caller, whom the service describes with a C.
@@ -119,7 +118,9 @@ func (s *Service[C]) Serve(conn net.Conn) error {
 			err = c.serveFrame()
 		}
 	}
-	if errors.Is(err, io.EOF) {
+	if c.refusal != nil {
+		return c.refusal
+	} else if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
@@ -171,7 +172,7 @@ func (c *ipcConn[C]) serveFrame() error {
 		if _, err := consumeMessage(rest, &context); err != nil {
 			return c.malformed(header, err)
 		}
-		// A refusal waits for the first call, as the context has no reply that a client would read.
+		// The context has no reply, so a refusal answers each call until the handshake's deadline.
 		c.caller, c.refusal = c.Admit(c.conn, context.GetUser().GetEffective())
 		c.admitted = true
 		if c.refusal == nil {
@@ -181,7 +182,8 @@ func (c *ipcConn[C]) serveFrame() error {
 	case header.CallId < 0 || !c.admitted:
 		return c.malformed(header, fmt.Errorf("call %d is out of place", header.CallId))
 	case c.refusal != nil:
-		return c.fatal(header, detailUnauthorized, c.refusal)
+		c.reply(header, nil, c.refusal)
+		return nil
 	}
 	return c.serveCall(header, rest)
 }

@@ -150,6 +150,10 @@ func TestRandomEdits(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
 		ns, twin := started(), started()
+		for _, line := range []string{"root create /b", "root block /b", "root close /b 4", "root create /c", "root block /c", "root close /c 10"} {
+			_, _ = ns.Apply(edit(ns, line))
+			_, _ = twin.Apply(edit(twin, line))
+		}
 		for range 300 {
 			verb, argument := pick(verbs...), pick("0", "4", "10", "0777")
 			if strings.HasPrefix(verb, "re") || verb == "concat" {

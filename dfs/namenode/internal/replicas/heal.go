@@ -50,7 +50,7 @@ func (q *queue) pop() *namespace.Block {
 
 // BlockChanged queues a block, unless it plainly needs nothing.
 func (m *Map) BlockChanged(b *namespace.Block) {
-	if b.File == nil || b.Building() {
+	if m.rescan || b.File == nil || b.Building() {
 		return
 	}
 	whole, spread := 0, b.File.Replication == 1
@@ -70,12 +70,8 @@ func (m *Map) BlockChanged(b *namespace.Block) {
 	}
 }
 
-// Rescan queues every block that may need work. It is due when nodes come, go or gain space.
-func (m *Map) Rescan() {
-	for b := range m.ns.Blocks() {
-		m.BlockChanged(b)
-	}
-}
+// Rescan has the next Heal look at every block. It is due when nodes change racks, roles or space.
+func (m *Map) Rescan() { m.rescan = true }
 
 // Purge orders the deletion of replicas that belong to no file. Like Heal, it must not be
 // called while the namespace is in doubt.
@@ -90,6 +86,12 @@ func (m *Map) Purge() {
 
 // Heal orders copies and deletions for queued blocks, and reports whether to call it again at once.
 func (m *Map) Heal() (more bool) {
+	if m.rescan {
+		m.rescan = false
+		for b := range m.ns.Blocks() {
+			m.BlockChanged(b)
+		}
+	}
 	for _, q := range []*queue{&m.urgent, &m.routine} {
 		waiting, deferred := len(q.order), 0
 		for i := 0; i < min(waiting, maxExamined) && deferred < maxDeferred; i++ {

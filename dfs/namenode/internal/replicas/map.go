@@ -71,6 +71,8 @@ type Map struct {
 	copies   map[*namespace.Block][]*copying
 	// Blocks that may need work. One copy from being lost is urgent.
 	urgent, routine queue
+	// rescan says that Heal is to look at every block, so none need be queued.
+	rescan bool
 }
 
 type task struct {
@@ -98,6 +100,7 @@ func (m *Map) Join(id hdfswire.NodeID, rack string, excluded bool, all hdfswire.
 		n = &Node{index: int32(len(m.nodes))}
 		m.nodes, m.byUUID[id.UUID] = append(m.nodes, n), n
 	}
+	m.Rescan()
 	for _, old := range m.nodes {
 		// Another node at the same address had its disks replaced.
 		if old == n || old.Address() == id.Address() {
@@ -161,7 +164,7 @@ func (m *Map) record(n *Node, b *namespace.Block, r hdfswire.Replica) {
 	case old == nil && r.State == hdfswire.Gone:
 		return
 	case old == nil:
-		b.Replicas = append(slices.Clip(b.Replicas), namespace.Replica{Node: n.index, Stamp: r.Stamp, Length: r.Length, State: r.State})
+		b.Replicas = append(slices.Grow(b.Replicas, max(0, min(int(b.File.Replication), 3)-len(b.Replicas))), namespace.Replica{Node: n.index, Stamp: r.Stamp, Length: r.Length, State: r.State})
 		n.Replicas++
 	case r.State == hdfswire.Gone:
 		b.Replicas = slices.DeleteFunc(b.Replicas, func(r namespace.Replica) bool { return r.Node == n.index })

@@ -26,6 +26,7 @@ func cluster(racks string) *Map {
 		id := hdfswire.NodeID{UUID: fmt.Sprint(i), IP: netip.AddrFrom4([4]byte{10, 0, 0, byte(i)})}
 		m.Join(id, string(rack), false, hdfswire.Report{Usage: plenty}, time.Time{})
 	}
+	m.Heal()
 	return m
 }
 
