@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"io"
+	"io/fs"
 	"log"
 	"net"
 	"os"
@@ -44,7 +47,7 @@ func (m *millrace) startCluster(ctx context.Context) error {
 		conf.Replication.Key:  "1",
 		conf.TrackerSlots.Key: strconv.Itoa((runtime.NumCPU() + len(workers) - 1) / len(workers)),
 		// Any free port, since this machine may be running a cluster already.
-		"millrace.datanode.port": "0",
+		conf.DataNodePort.Key: "0",
 	}
 	if err := writeSite(m.path("cluster"), settings); err != nil {
 		return err
@@ -76,19 +79,36 @@ func (m *millrace) script(ctx context.Context, name string) error {
 
 // upload puts a workload's inputs into HDFS, unless they are there.
 func (m *millrace) upload(ctx context.Context, w workload) error {
-	if err := m.cluster.hdfs.MkdirAll(ctx, hdfsInputs); err != nil {
+	if there, err := dfs.Exists(ctx, m.cluster.hdfs, hdfsInputs); there || err != nil {
 		return err
 	}
+	err := m.cluster.hdfs.MkdirAll(ctx, hdfsInputs)
 	for _, name := range w.inputs {
-		there, err := dfs.Exists(ctx, m.cluster.hdfs, path.Join(hdfsInputs, name))
-		if err == nil && !there {
-			err = process.Run(m.command(ctx, "cluster", m.path("millrace"), "fs", "-put", filepath.Join(m.options.inputDir(), name), hdfsInputs))
-		}
+		err = cmp.Or(err, m.cluster.copyIn(ctx, os.DirFS(m.options.inputDir()), name))
+	}
+	return err
+}
+
+func (c *cluster) copyIn(ctx context.Context, local fs.FS, root string) error {
+	return fs.WalkDir(local, root, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
-	}
-	return nil
+		if entry.IsDir() {
+			return c.hdfs.MkdirAll(ctx, path.Join(hdfsInputs, name))
+		}
+		from, err := local.Open(name)
+		if err != nil {
+			return err
+		}
+		defer from.Close()
+		to, err := c.hdfs.Create(ctx, path.Join(hdfsInputs, name), dfs.CreateOptions{})
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(to, from)
+		return cmp.Or(err, to.Close())
+	})
 }
 
 // clearHDFS removes what a workload has left there.

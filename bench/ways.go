@@ -85,6 +85,9 @@ func (m *millrace) needs(want func(way) bool) bool {
 }
 
 func (m *millrace) setUp(ctx context.Context) error {
+	if len(m.options.ways) == 0 {
+		return nil
+	}
 	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/millrace-project/millrace").Output()
 	if err != nil {
 		return errors.New("run the benchmark inside a checkout of Millrace, with go on PATH")

@@ -64,6 +64,10 @@ func allWorkloads(scale float64) []workload {
 		{name: "sorted-input", job: "sort", inputs: in("sorted.txt"), agreement: digest.InOrder, sparkAPIs: both},
 
 		{name: "gzip", job: "wordcount", inputs: in("text-gzip"), sparkAPIs: both},
+		{name: "csv", inputs: in("sales.csv"), sparkAPIs: frame},
+		{name: "jsonl", inputs: in("sales.jsonl"), sparkAPIs: frame},
+		{name: "seqfile", inputs: in("sales.seq"), sparkAPIs: rdd},
+		{name: "parquet", inputs: in("sales.parquet"), sparkAPIs: frame},
 		{name: "small-files", job: "wordcount", inputs: in("small-files"), sparkAPIs: frame}, // An RDD has a task for each file.
 		{name: "megabyte", job: "wordcount", inputs: in("megabyte.txt"), sparkAPIs: both, startUp: true},
 	}

@@ -43,6 +43,10 @@ var all = map[string]input{
 	"text-gzip":         {2.4e8, gzipText},
 	"small-files":       {1e4, smallFiles},
 	"megabyte.txt":      {0, file(megabyte)},
+	"sales.csv":         {6e6, file(salesCSV)},
+	"sales.jsonl":       {5e6, file(salesJSON)},
+	"sales.seq":         {2.5e7, salesSequenceFile},
+	"sales.parquet":     {4e7, salesParquet},
 }
 
 // A generator is a source of randomness that knows how much to make.

@@ -32,6 +32,10 @@ func Run(d *mapreduce.Driver, args []string) error {
 		"top-k":          topScores,
 		"struct-keys":    dailyWeights,
 		"count-lines":    countLines,
+		"csv":            revenueFromCSV,
+		"jsonl":          revenueFromJSON,
+		"seqfile":        revenueFromSequenceFile,
+		"parquet":        revenueFromParquet,
 	}[name]
 	if !ok {
 		return fmt.Errorf("there is no job %q; `go run ./bench -list` shows each workload's arguments", name)
