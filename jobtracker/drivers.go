@@ -139,10 +139,13 @@ func (s *Server) attach(link *driverLink, attach *protocol.Attach) (*program, er
 	if p.driver != nil {
 		s.detach(p, p.driver)
 	}
-	s.flush() // Updates for an earlier connection must not reach this one.
+	s.flush()          // Updates for an earlier connection must not reach this one.
+	if p.spec != nil { // A deployed driver does not know how its user started it.
+		spec.Description.Command, spec.Description.OptionsEnd = p.spec.Description.Command, p.spec.Description.OptionsEnd
+	}
 	p.spec, p.driver = spec, link
 	p.stopTimer()
-	link.news.Put(&protocol.News{Welcome: &protocol.Welcome{ID: spec.ID, Capacity: capacity}})
+	link.news.Put(&protocol.News{Welcome: &protocol.Welcome{ID: spec.ID, Capacity: capacity, Command: spec.Description.Command, OptionsEnd: spec.Description.OptionsEnd}})
 	s.announce(p, capacity)
 	s.scheduler.Attach(spec.ID, attach.Policy, attach.Replay)
 	return p, nil

@@ -63,7 +63,7 @@ func Execute(name string, args []string, run func(d *Driver, args []string) erro
 }
 
 func execute(ctx context.Context, name string, c *conf.Conf, args []string, w *watcher, run func(*Driver, []string) error) (err error) {
-	d, err := flow.Open(ctx, c, driver.Options{Name: name, Args: args, Observe: w.observe})
+	d, err := flow.Open(ctx, c, driver.Options{Name: name, Args: append([]string{}, args...), Observe: w.observe})
 	if err != nil {
 		return err
 	}

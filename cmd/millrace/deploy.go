@@ -31,7 +31,7 @@ func (s *submission) deploy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	deployment := driver.Deployment{Executable: artifact.Path, Args: args}
+	deployment := driver.Deployment{Executable: artifact.Path, Args: args, Command: append([]string{"millrace", "submit", "--skip-check", s.job}, s.args...)}
 	if artifact.IsPlugin() {
 		deployment.Plugin = artifact.Path
 		if deployment.Executable, err = s.builder.Loader(ctx, artifact); err != nil {

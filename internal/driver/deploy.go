@@ -26,6 +26,8 @@ type Deployment struct {
 	Executable, Plugin string
 	// Args follow the generic options.
 	Args []string
+	// Command, which ends with Args, would run the program from here. It is for history.
+	Command []string
 	// Name is used unless [conf.JobName] is set.
 	Name string
 }
@@ -38,7 +40,11 @@ func Deploy(ctx context.Context, c *conf.Conf, d Deployment) (id string, err err
 	}
 	defer client.Close()
 	file := cmp.Or(d.Plugin, d.Executable)
-	program, err := client.ship(ctx, c, d.Executable, d.Plugin, Options{Name: cmp.Or(d.Name, filepath.Base(file))}, append([]string{file}, d.Args...))
+	if d.Command == nil {
+		d.Command = append([]string{file}, d.Args...)
+	}
+	options := Options{Name: cmp.Or(d.Name, filepath.Base(file)), Args: append([]string{}, d.Args...)}
+	program, err := client.ship(ctx, c, d.Executable, d.Plugin, options, d.Command)
 	if err != nil {
 		return "", err
 	}

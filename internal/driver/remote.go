@@ -91,6 +91,7 @@ func openRemote(ctx context.Context, s *Session, c *conf.Conf, options Options) 
 	}
 	r.program.ID, r.size = welcome.ID, welcome.Capacity
 	s.id, s.backend = welcome.ID, r
+	r.program.Description.Command, r.program.Description.OptionsEnd = welcome.Command, welcome.OptionsEnd
 	started := r.program.Description
 	started.Capacity = welcome.Capacity
 	r.observe(plan.Event{Time: time.Now(), ProgramStarted: &started})

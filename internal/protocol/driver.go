@@ -48,6 +48,9 @@ type News struct {
 type Welcome struct {
 	ID       string
 	Capacity plan.Capacity
+	// Command and OptionsEnd are the program's as it was submitted.
+	Command    []string
+	OptionsEnd int
 }
 
 // Calls of clients. Those that take a string take a program's id, except Drain.

@@ -195,6 +195,7 @@ func (r *Runner) runErrands(errands *net.UnixConn, wholeProfile func() []byte) {
 		for i := range messages {
 			fds, _ := syscall.ParseUnixRights(&messages[i])
 			for _, fd := range fds {
+				_ = syscall.SetNonblock(fd, true) // Deadlines need it, and it fails only for a bad descriptor.
 				go r.runErrand(os.NewFile(uintptr(fd), "errand"), wholeProfile)
 			}
 		}

@@ -67,7 +67,7 @@ function history(all) {
   const state = query().state ?? '', offset = +query().offset || 0;
   const jobs = all.filter(job => !state || job.State === state);
   return card('History', choices('state', state, { '': 'All', succeeded: 'Succeeded', failed: 'Failed', killed: 'Killed' }),
-    !jobs.length ? empty('No such job has ended yet.') : table(jobs.slice(offset, offset + pageSize), [
+    !jobs.length ? empty(state ? `No job has ${state === 'killed' ? 'been killed' : state}.` : 'No job has ended yet.') : table(jobs.slice(offset, offset + pageSize), [
       ['Job', nameCell],
       ['State', job => badge(job.State)],
       ['', job => h('span.clip', { title: job.Error }, job.Error), 'wide'],

@@ -31,7 +31,7 @@ export async function storagePage() {
       h('div.tiles',
         tile('Health', h('span', { 'data-tone': health.tone }, health.word), health.brief),
         tile('Free', [bytes(s.Remaining), h('small', ` of ${bytes(s.Capacity)}`)], bar(1 - s.Remaining / s.Capacity)),
-        tile('Stored', bytes(s.Used), 'with every replica'),
+        tile('Stored', s.Used ? bytes(s.Used) : '0', 'with every replica'),
         tile('Files and directories', number(s.Inodes), `${plural(s.Blocks, 'block')}, ${number(s.OpenFiles)} being written`),
         tile('Missing blocks', number(s.Missing), `${number(s.UnderReplicated)} under-replicated, ${number(s.Corrupt)} corrupt`)),
       card('Datanodes', null, !nodes.length ? empty('No datanode has registered.') : table(nodes, [

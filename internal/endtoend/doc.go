@@ -1,0 +1,3 @@
+// Package endtoend holds no code, only tests that use the built binary as an operator does:
+// through the scripts, over ssh, and in a browser.
+package endtoend
