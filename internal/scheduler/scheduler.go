@@ -90,12 +90,13 @@ func New(config Config, now time.Time) *Scheduler {
 // Advance sets the time, and acts on the deadlines that have passed.
 func (s *Scheduler) Advance(now time.Time) {
 	s.now = now
+	s.checkFinishing()
 	if now.Before(s.nextTick) {
 		return
 	}
-	s.nextTick = now.Add(TickInterval / 2)
+	// What follows looks at every attempt and tracker, so a large cluster does it less often.
+	s.nextTick = now.Add(max(TickInterval/2, time.Duration(len(s.running)+len(s.live))*10*time.Microsecond))
 	s.checkAttempts()
-	s.checkFinishing()
 	s.checkTrackers()
 	s.offerAll = true
 	s.dispatch()
