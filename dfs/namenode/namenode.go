@@ -143,6 +143,7 @@ func Serve(ctx context.Context, d *daemon.Daemon, listener net.Listener, disk vf
 	s.handleAdmin(peers)
 	s.publishMetrics()
 	s.background.Go(s.monitor)
+	s.background.Go(s.emptyTrash)
 	d.Ready(d.Address(listener))
 	hdfswire.Accept(ctx, listener, d.Log, func(conn net.Conn, first byte) error {
 		const tlsHandshake = 0x16

@@ -3,6 +3,7 @@ package namenode
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -110,6 +111,7 @@ func (s *server) getServerDefaults(call, *pb.Empty) (*pb.DefaultsReply, error) {
 	checksum := hdfswire.DefaultChecksum.Proto()
 	return &pb.DefaultsReply{Defaults: &pb.ServerDefaults{
 		BlockSize: new(conf.BlockSize.Get(s.Conf)), Replication: new(uint32(conf.Replication.Get(s.Conf))),
+		TrashMinutes: new(int64(math.Ceil(conf.TrashInterval.Get(s.Conf).Minutes()))),
 		ChecksumType: checksum.Type, BytesPerChecksum: checksum.ChunkSize, PacketSize: new(uint32(64 << 10)), BufferSize: new(uint32(4096)),
 	}}, nil
 }

@@ -190,3 +190,18 @@ func cutPower(t *testing.T, steps int) (finished bool) {
 	}
 	return err == nil
 }
+
+func TestTrashIsEmptiedWhenDue(t *testing.T) {
+	t.Parallel()
+	c := Start(t, Options{Settings: map[string]string{conf.TrashInterval.Key: "200ms"}})
+	client := c.client()
+	future := time.Now().AddDate(1, 0, 0).Format("060102150405")
+	for _, dir := range []string{"Current/old", future, "notes"} {
+		check(client.MkdirAll("/user/ann/.Trash/"+dir, 0o700))
+	}
+	want(t, "the interval that clients get", must(client.ServerDefaults()).TrashInterval, 1)
+	eventually(t, "only what is due is deleted", func() bool {
+		left := must(client.ReadDir("/user/ann/.Trash"))
+		return len(left) == 2 && left[0].Name() == future && left[1].Name() == "notes"
+	})
+}

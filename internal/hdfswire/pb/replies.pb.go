@@ -1264,6 +1264,7 @@ type ServerDefaults struct {
 	PacketSize       *uint32                `protobuf:"varint,3,req,name=packet_size,json=packetSize" json:"packet_size,omitempty"`
 	Replication      *uint32                `protobuf:"varint,4,req,name=replication" json:"replication,omitempty"`
 	BufferSize       *uint32                `protobuf:"varint,5,req,name=buffer_size,json=bufferSize" json:"buffer_size,omitempty"`
+	TrashMinutes     *int64                 `protobuf:"varint,7,opt,name=trash_minutes,json=trashMinutes" json:"trash_minutes,omitempty"`
 	ChecksumType     *uint32                `protobuf:"varint,8,opt,name=checksum_type,json=checksumType" json:"checksum_type,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
@@ -1330,6 +1331,13 @@ func (x *ServerDefaults) GetReplication() uint32 {
 func (x *ServerDefaults) GetBufferSize() uint32 {
 	if x != nil && x.BufferSize != nil {
 		return *x.BufferSize
+	}
+	return 0
+}
+
+func (x *ServerDefaults) GetTrashMinutes() int64 {
+	if x != nil && x.TrashMinutes != nil {
+		return *x.TrashMinutes
 	}
 	return 0
 }
@@ -3113,7 +3121,7 @@ const file_internal_hdfswire_pb_replies_proto_rawDesc = "" +
 	"\x05XAttr\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x02(\rR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x02(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\fR\x05value\"\xe6\x01\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\x8b\x02\n" +
 	"\x0eServerDefaults\x12\x1d\n" +
 	"\n" +
 	"block_size\x18\x01 \x02(\x03R\tblockSize\x12,\n" +
@@ -3123,6 +3131,7 @@ const file_internal_hdfswire_pb_replies_proto_rawDesc = "" +
 	"\vreplication\x18\x04 \x02(\rR\vreplication\x12\x1f\n" +
 	"\vbuffer_size\x18\x05 \x02(\rR\n" +
 	"bufferSize\x12#\n" +
+	"\rtrash_minutes\x18\a \x01(\x03R\ftrashMinutes\x12#\n" +
 	"\rchecksum_type\x18\b \x01(\rR\fchecksumType\"\xad\x01\n" +
 	"\x0eContentSummary\x12\x16\n" +
 	"\x06length\x18\x01 \x02(\x03R\x06length\x12\x14\n" +
