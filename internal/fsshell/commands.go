@@ -60,7 +60,7 @@ func commands() []command {
 			summary: "Shows each entry's size, and its size with replicas. -s sums each path, -h rounds, and -v adds a header.", example: "-s -h /data"},
 		{name: "expunge", flags: "immediate", synopsis: "[-immediate]", run: (*shell).expunge,
 			summary: "Deletes trash older than fs.trash.interval, and starts the clock on the rest. -immediate deletes it all.", example: "-immediate"},
-		{name: "find", flags: "H L", dashOperand: true, synopsis: "<path> ... [-name PATTERN] [-iname PATTERN] [-print] [-print0]", run: (*shell).find,
+		{name: "find", least: 1, dashOperand: true, synopsis: "<path> ... [-name PATTERN] [-iname PATTERN] [-print] [-print0]", run: (*shell).find,
 			summary: "Prints everything in and below the paths whose name matches.", example: "/data -name '*.gz'"},
 		{name: "get", aliases: []string{"copyToLocal"}, flags: "f p t= q=", least: 1, synopsis: "[-f] [-p] [-t <threads>] <src> ... <localdst>", run: (*shell).get,
 			summary: "Copies to this machine. Also called -copyToLocal." + copyFlags, example: "/counts ."},

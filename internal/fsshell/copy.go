@@ -52,6 +52,9 @@ func (s *shell) destination(c *conf.Conf, args []string) (destination, error) {
 	} else if len(matches) > 1 {
 		return destination{}, refusal{arg, phrase("Too many matches")}
 	}
+	if !matches[0].exists {
+		matches[0].shown = arg
+	}
 	return destination{matches[0], strings.HasSuffix(arg, "/") || path.Base(arg) == "." || path.Base(arg) == ".."}, nil
 }
 
@@ -60,6 +63,8 @@ func (d destination) check(s *shell, sources int) error {
 	switch {
 	case d.exists && !d.IsDir() && (sources > 1 || d.namesDir):
 		return d.refuse(dfs.ErrNotDir)
+	case d.exists && !d.IsDir() && !s.has("f"):
+		return d.refuse(syscall.EEXIST)
 	case !d.exists && sources > 1:
 		return d.refuse(syscall.ENOENT)
 	case !d.exists && d.namesDir:
@@ -133,7 +138,11 @@ type copier struct {
 	targets     map[string]bool
 }
 
-type transfer struct{ src, target item }
+type transfer struct {
+	src, target item
+	// moved is set if the source is to be removed, as what lies behind a link never is.
+	moved bool
+}
 
 func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 	threads, err := strconv.Atoi(cmp.Or(s.flags["t"], "8"))
@@ -160,20 +169,21 @@ func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 			}
 			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", src.shown, target.shown)
 		}
-		return c.plan(src, target)
+		src.Link = dfs.IsLocal(src.fsys) && dfs.RealName(src.fsys, src.Name) != path.Join(dfs.RealName(src.fsys, path.Dir(src.Name)), src.Base())
+		return c.plan(src, target, move)
 	})
-	c.run(threads, move)
+	c.run(threads)
 	return nil
 }
 
-func (c *copier) plan(src, target item) error {
+func (c *copier) plan(src, target item, move bool) error {
 	if !src.IsDir() {
 		if c.targets[target.Name] {
 			return target.refuse(phrase("Two sources have this name"))
 		} else if err := c.checkTarget(target); err != nil {
 			return err
 		}
-		c.files, c.targets[target.Name] = append(c.files, transfer{src, target}), true
+		c.files, c.targets[target.Name] = append(c.files, transfer{src, target, move}), true
 		return nil
 	}
 	if target.exists && !target.IsDir() {
@@ -193,7 +203,7 @@ func (c *copier) plan(src, target item) error {
 			present[entry.Base()] = entry
 		}
 	}
-	c.dirs = append(c.dirs, transfer{src, target})
+	c.dirs = append(c.dirs, transfer{src, target, move})
 	return c.each(children, func(child item) error {
 		if err := dfs.CheckCopyable(child.fsys, child.Info); err != nil {
 			return child.refuse(err)
@@ -203,11 +213,11 @@ func (c *copier) plan(src, target item) error {
 			below = target.child(dfs.Info{Name: path.Join(target.Name, child.Base())})
 			below.exists = false
 		}
-		return c.plan(child, below)
+		return c.plan(child, below, move && !src.Link)
 	})
 }
 
-func (c *copier) run(threads int, move bool) {
+func (c *copier) run(threads int) {
 	for _, dir := range c.dirs {
 		c.report(dir.target.fsys.MkdirAll(c.ctx, dir.target.Name))
 	}
@@ -220,7 +230,7 @@ func (c *copier) run(threads int, move bool) {
 	for _, file := range c.files {
 		group.Go(func() error {
 			if c.ctx.Err() == nil {
-				c.report(c.copyFile(file.src, file.target, move, progress))
+				c.report(c.copyFile(file.src, file.target, file.moved, progress))
 			}
 			return nil
 		})
@@ -232,7 +242,7 @@ func (c *copier) run(threads int, move bool) {
 		if c.has("p") {
 			c.report(dfs.CopyAttributes(c.ctx, dir.target.fsys, dir.target.Name, dfs.WithNames(dir.src.fsys, dir.src.Info)))
 		}
-		if move && !c.failed && c.ctx.Err() == nil {
+		if dir.moved && !c.failed && c.ctx.Err() == nil {
 			c.report(dir.src.fsys.Remove(c.ctx, dir.src.Name))
 		}
 	}
@@ -240,106 +250,11 @@ func (c *copier) run(threads int, move bool) {
 
 func (c *copier) copyFile(src, target item, move bool, progress *progress) error {
 	options := c.wholeOptions()
-	if options.Durable = move; c.has("p") {
+	if options.Durable = c.command.name == "moveFromLocal"; c.has("p") {
 		options.Like = new(dfs.WithNames(src.fsys, src.Info))
 	}
 	if err := dfs.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add); err != nil || !move {
 		return err
 	}
 	return src.fsys.Remove(c.ctx, src.Name)
-}
-
-func (s *shell) getmerge(args []string) error {
-	target, err := s.resolve(s.localConf(), args[len(args)-1])
-	if err == nil {
-		target, err = s.look(target)
-	}
-	if err != nil {
-		return err
-	} else if target.IsDir() {
-		return target.refuse(dfs.ErrIsDir)
-	}
-	var files []item
-	for _, src := range s.sources(s.conf, args[:len(args)-1]) {
-		children := []item{src}
-		if src.IsDir() {
-			children, err = s.contents(src)
-			s.report(err)
-		}
-		files = append(files, slices.DeleteFunc(children, func(it item) bool {
-			return it.IsDir() || it.Size == 0 && s.has("skip-empty-file") || it.uri() == target.uri()
-		})...)
-	}
-	if s.failed {
-		return nil
-	}
-	separator := ""
-	if s.has("nl") {
-		separator = "\n"
-	}
-	if target.exists && !target.Mode.IsRegular() || dfs.IsLocal(target.fsys) && dfs.Within(target.Name, "/dev") {
-		return s.appendAll(target, files, separator) // Such as /dev/stdout, which must not be replaced.
-	}
-	if err := target.fsys.MkdirAll(s.ctx, path.Dir(target.Name)); err != nil {
-		return err
-	}
-	return s.writeWhole(target, dfs.WholeOptions{Replace: true}, func(w io.Writer, progress func(int64)) error {
-		return s.join(w, files, separator, progress)
-	})
-}
-
-// join writes files one after another. An item without a store stands for standard input.
-func (s *shell) join(w io.Writer, files []item, separator string, progress func(int64)) error {
-	copyFile := s.reading(func(_ item, r dfs.Reader) error {
-		return dfs.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
-	})
-	for _, file := range files {
-		if file.fsys == nil {
-			return dfs.Copy(s.ctx, w, s.in, progress)
-		} else if err := copyFile(file); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *shell) appendToFile(args []string) error {
-	dst, err := s.destination(s.conf, args)
-	if err != nil {
-		return err
-	}
-	files := []item{{}}
-	if names := args[:len(args)-1]; !slices.Contains(names, "-") {
-		files = s.sources(s.localConf(), names)
-	} else if len(names) > 1 {
-		return phrase("stdin (-) must be the sole input argument when present")
-	}
-	_ = s.each(append(files, dst.item), filesOnly(func(item) error { return nil }))
-	if slices.ContainsFunc(files, func(it item) bool { return it.fsys != nil && dfs.Contains(s.ctx, it.fsys, it.Name, dst.fsys, dst.Name) }) {
-		return dst.refuse(phrase("A file cannot be appended to itself"))
-	}
-	if s.failed {
-		return nil
-	} else if dst.exists {
-		return s.appendAll(dst.item, files, "")
-	} else if err := dst.fsys.MkdirAll(s.ctx, path.Dir(dst.Name)); err != nil {
-		return err
-	}
-	return s.writeWhole(dst.item, dfs.WholeOptions{}, func(w io.Writer, progress func(int64)) error { return s.join(w, files, "", progress) })
-}
-
-func (s *shell) appendAll(target item, files []item, separator string) error {
-	editor, err := ability[dfs.Editor](target)
-	if err != nil {
-		return err
-	}
-	w, err := editor.Append(s.ctx, target.Name)
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
-	if err := s.join(w, files, separator, func(int64) {}); err != nil {
-		return err
-	}
-	return w.Close()
 }

@@ -165,13 +165,17 @@ func (s *shell) truncate(args []string) error {
 	if err != nil || length < 0 {
 		return usagef("length must be >= 0")
 	}
+	items := s.existing(s.conf, args[1:])
+	for _, it := range items {
+		if it.exists && !it.IsDir() && length > it.Size {
+			return usagef("Cannot truncate to a larger file size. Current size: %d, truncate size: %d.", it.Size, length)
+		}
+	}
 	var pending []item
-	_ = s.each(s.existing(s.conf, args[1:]), filesOnly(func(it item) error {
+	_ = s.each(items, filesOnly(func(it item) error {
 		editor, err := ability[dfs.Editor](it)
 		if err != nil {
 			return err
-		} else if length > it.Size {
-			return phrase(fmt.Sprintf("Cannot truncate to a larger file size. Current size: %d, truncate size: %d.", it.Size, length))
 		}
 		switch done, err := editor.Truncate(s.ctx, it.Name, length); {
 		case err != nil:

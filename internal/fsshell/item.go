@@ -18,6 +18,8 @@ type item struct {
 	dfs.Info
 	fsys   dfs.FS
 	exists bool
+	// required makes each report the item in its turn, and skip it, if it does not exist.
+	required bool
 	// shown keeps the form that the user chose: a URI, an absolute path or a relative one.
 	shown string
 }
@@ -142,14 +144,11 @@ func (s *shell) items(c *conf.Conf, args []string) (items []item) {
 	return items
 }
 
-// existing is items, with those that are missing reported and left out.
-func (s *shell) existing(c *conf.Conf, args []string) (items []item) {
-	for _, it := range s.items(c, args) {
-		if it.exists {
-			items = append(items, it)
-		} else {
-			s.report(it.refuse(syscall.ENOENT))
-		}
+// existing is items, for a command that needs them to exist.
+func (s *shell) existing(c *conf.Conf, args []string) []item {
+	items := s.items(c, args)
+	for i := range items {
+		items[i].required = true
 	}
 	return items
 }
@@ -171,7 +170,9 @@ func (s *shell) sources(c *conf.Conf, args []string) (items []item) {
 // each does something to every item, reporting failures, until the shell is interrupted.
 func (s *shell) each(items []item, do func(item) error) error {
 	for _, it := range items {
-		if s.ctx.Err() == nil {
+		if it.required && !it.exists {
+			s.report(it.refuse(syscall.ENOENT))
+		} else if s.ctx.Err() == nil {
 			s.report(do(it))
 		}
 	}

@@ -58,8 +58,6 @@ func (s *shell) mv(args []string) error {
 			return err
 		case !dfs.SameStore(s.ctx, src.fsys, target.fsys, src.Name):
 			return src.refuse(phrase("Does not match target filesystem"))
-		case src.Name == target.Name && dst.IsDir():
-			return fmt.Errorf("`%s' to `%s': are identical", src.shown, target.shown)
 		case target.exists:
 			return target.refuse(syscall.EEXIST)
 		case dfs.Within(target.Name, src.Name):

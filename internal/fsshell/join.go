@@ -1,0 +1,105 @@
+package fsshell
+
+import (
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/millrace-project/millrace/dfs"
+)
+
+func (s *shell) getmerge(args []string) error {
+	target, err := s.resolve(s.localConf(), args[len(args)-1])
+	if err == nil {
+		target, err = s.look(target)
+	}
+	if err != nil {
+		return err
+	} else if target.IsDir() {
+		return target.refuse(dfs.ErrIsDir)
+	}
+	var files []item
+	_ = s.each(s.sources(s.conf, args[:len(args)-1]), func(src item) (err error) {
+		children := []item{src}
+		if src.IsDir() {
+			children, err = s.contents(src)
+		}
+		files = append(files, slices.DeleteFunc(children, func(it item) bool {
+			return it.IsDir() || it.Size == 0 && s.has("skip-empty-file") || it.uri() == target.uri()
+		})...)
+		return err
+	})
+	if s.failed {
+		return nil
+	}
+	separator := ""
+	if s.has("nl") {
+		separator = "\n"
+	}
+	if target.exists && !target.Mode.IsRegular() || dfs.IsLocal(target.fsys) && dfs.Within(target.Name, "/dev") {
+		return s.appendAll(target, files, separator) // Such as /dev/stdout, which must not be replaced.
+	}
+	if err := target.fsys.MkdirAll(s.ctx, path.Dir(target.Name)); err != nil {
+		return err
+	}
+	return s.writeWhole(target, dfs.WholeOptions{Replace: true}, func(w io.Writer, progress func(int64)) error {
+		return s.join(w, files, separator, progress)
+	})
+}
+
+// join writes files one after another. An item without a store stands for standard input.
+func (s *shell) join(w io.Writer, files []item, separator string, progress func(int64)) error {
+	copyFile := s.reading(func(_ item, r dfs.Reader) error {
+		return dfs.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
+	})
+	for _, file := range files {
+		if file.fsys == nil {
+			return dfs.Copy(s.ctx, w, s.in, progress)
+		} else if err := copyFile(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *shell) appendToFile(args []string) error {
+	dst, err := s.destination(s.conf, args)
+	if err != nil {
+		return err
+	}
+	files := []item{{}}
+	if names := args[:len(args)-1]; !slices.Contains(names, "-") {
+		files = s.sources(s.localConf(), names)
+	} else if len(names) > 1 {
+		return phrase("stdin (-) must be the sole input argument when present")
+	}
+	_ = s.each(append(files, dst.item), filesOnly(func(item) error { return nil }))
+	if slices.ContainsFunc(files, func(it item) bool { return it.fsys != nil && dfs.Contains(s.ctx, it.fsys, it.Name, dst.fsys, dst.Name) }) {
+		return dst.refuse(phrase("A file cannot be appended to itself"))
+	}
+	if s.failed {
+		return nil
+	} else if dst.exists {
+		return s.appendAll(dst.item, files, "")
+	} else if err := dst.fsys.MkdirAll(s.ctx, path.Dir(dst.Name)); err != nil {
+		return err
+	}
+	return s.writeWhole(dst.item, dfs.WholeOptions{}, func(w io.Writer, progress func(int64)) error { return s.join(w, files, "", progress) })
+}
+
+func (s *shell) appendAll(target item, files []item, separator string) error {
+	editor, err := ability[dfs.Editor](target)
+	if err != nil {
+		return err
+	}
+	w, err := editor.Append(s.ctx, target.Name)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if err := s.join(w, files, separator, func(int64) {}); err != nil {
+		return err
+	}
+	return w.Close()
+}
