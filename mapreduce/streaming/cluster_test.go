@@ -41,7 +41,7 @@ func TestPythonOnAClusterFromHDFS(t *testing.T) {
 		cmd.Env = append(cmd.Env, "MILLRACE_CONF_DIR="+cluster.ConfDir)
 		cmd.Args = slices.Delete(cmd.Args, 1, 3) // The cluster's state directory holds its secret.
 		said, err := cmd.CombinedOutput()
-		if err != nil || !strings.Contains(string(said), "Submitted job_") {
+		if err != nil || !strings.Contains(string(said), "Data-local") {
 			t.Fatalf("%v\n%s", err, said)
 		}
 		var got []string
