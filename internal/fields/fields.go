@@ -5,6 +5,7 @@
 package fields
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"maps"
@@ -17,7 +18,8 @@ import (
 // A Field is an exported field of a struct variable.
 type Field struct {
 	// Name is the name in the field's tag, or else its own.
-	Name string
+	Name   string
+	Tagged bool
 	// Optional is set by the tag option "optional": a file need not have the column.
 	Optional bool
 	// Options is all that follows the name in the tag.
@@ -54,10 +56,8 @@ func exported(record reflect.Value, tagKey string) (all []Field) {
 		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !is[encoding.TextMarshaler](value):
 			all = append(all, exported(value, tagKey)...)
 		case f.IsExported():
-			if name == "" {
-				name = f.Name
-			}
-			all = append(all, Field{Name: name, Optional: strings.Contains(","+options+",", ",optional,"), Options: options, Value: value})
+			optional := slices.Contains(strings.Split(options, ","), "optional")
+			all = append(all, Field{Name: cmp.Or(name, f.Name), Tagged: name != "", Optional: optional, Options: options, Value: value})
 		}
 	}
 	return all

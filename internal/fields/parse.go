@@ -33,7 +33,7 @@ func NewParser(v reflect.Value, s Syntax) (Parser, error) {
 	}
 	switch {
 	case t == reflect.TypeFor[time.Time]():
-		return into(v, s, s.parseTime), nil
+		return into(v, s, s.ParseTime), nil
 	case t == reflect.TypeFor[time.Duration]():
 		return into(v, s, trimmed(time.ParseDuration)), nil
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
@@ -288,7 +288,8 @@ var timeLayouts = []string{
 	"2006-1-2", "2006/1/2", "2006/1/2 15:04:05", "2006/1/2 15:04",
 }
 
-func (s Syntax) parseTime(text string) (time.Time, error) {
+// ParseTime reads a time.
+func (s Syntax) ParseTime(text string) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if s.TimeLayout != "" {
 		return time.ParseInLocation(s.TimeLayout, text, time.UTC)

@@ -1,7 +1,8 @@
 // Package jsonl reads and writes JSON Lines: one JSON value on each line.
 //
-// Values map to Go types as in encoding/json, with the same tags and methods. Empty lines are
-// passed over. A struct field that a line leaves out keeps its zero value, or takes that of a
+// Values map to Go types as in encoding/json, with the same tags and methods. Besides, a struct's
+// own integers may be written as 12.0, and its times in any common form of ISO 8601. Empty lines
+// are passed over. A struct field that a line leaves out keeps its zero value, or takes that of a
 // KEY=VALUE directory above the file.
 package jsonl
 
@@ -47,7 +48,8 @@ func (d decoder[T]) Traits() (format.Traits, error) {
 
 func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error {
 	record := new(T)
-	reset, err := resetter(record, f.Partitions())
+	all := structFields(record)
+	reset, err := resetter(record, all, f.Partitions())
 	if err != nil {
 		return mapreduce.Permanent(err)
 	}
@@ -56,16 +58,28 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 	if d.options.Strict {
 		flags |= json.DisallowUnknownFields
 	}
-	s := f.Lines("")
+	s, first := f.Lines(""), true
 	for line, ok := s.Next(); ok; line, ok = s.Next() {
 		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" { // Joined files keep their marks.
 			continue
 		}
-		t.SetPosition(f.Name, s.Offset())
+		if t.SetPosition(f.Name, s.Offset()); first {
+			if err := checkKeys(line, all); err != nil {
+				return f.Fail(s.Offset(), err)
+			}
+		}
+		first = false
 		reset()
-		if err := parse(line, record, flags); err == nil {
+		err := parse(line, record, flags)
+		if err != nil && utf8.ValidString(line) {
+			if tidied, changed := tidy(line, all); changed {
+				reset()
+				line, err = tidied, parse(tidied, record, flags)
+			}
+		}
+		if err == nil {
 			emit(*record)
-		} else if err := f.Reject(s.Offset(), err); err != nil {
+		} else if err := f.Reject(s.Offset(), explain[T](line, err)); err != nil {
 			return err
 		}
 	}
@@ -73,9 +87,8 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 }
 
 // resetter returns a function that empties the record, apart from the fields that its file's path gives.
-func resetter[T any](record *T, partitions map[string]string) (func(), error) {
+func resetter[T any](record *T, all []fields.Field, partitions map[string]string) (func(), error) {
 	var fromPath []fields.Field
-	all, _ := fields.Of(reflect.ValueOf(record).Elem(), "json") // Only a struct has any.
 	for _, f := range all {
 		if set, err := f.FromPath(partitions); err != nil {
 			return nil, err
@@ -100,10 +113,10 @@ func parse[T any](line string, record *T, flags json.ParseFlags) error {
 		return errors.New("the line is null, where an object is expected")
 	}
 	rest, err := json.Parse(lines.Bytes(line), record, flags)
-	if err == nil && len(rest) == 0 {
-		return nil
+	if err == nil && len(rest) > 0 {
+		return errors.New("more follows the line's value")
 	}
-	return explain[T](line, err)
+	return err
 }
 
 // explain takes its wording from the standard parser, which names the field at fault.

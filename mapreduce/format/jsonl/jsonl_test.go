@@ -2,6 +2,7 @@ package jsonl_test
 
 import (
 	"testing"
+	"time"
 
 	ft "github.com/millrace-project/millrace/internal/formattest"
 	"github.com/millrace-project/millrace/mapreduce/format"
@@ -34,6 +35,18 @@ func TestUntidyFile(t *testing.T) {
 	path := ft.File(t, "f", "\ufeff{ \"USER\" : \"\\u0061\", \"other\": [{}] }\r\n\r\n \t\n\ufeff{\"n\":2,\"user\":null}")
 	ft.Expect(t, jsonl.Read[event](path), []event{{User: "a"}, {N: 2}})
 	ft.ExpectError(t, jsonl.ReadWith[event](jsonl.Options{Strict: true}, path), []string{"line 1", "other"})
+}
+
+func TestWhatOtherProgramsWrite(t *testing.T) {
+	type row struct {
+		UnitPrice int
+		Day       *time.Time
+	}
+	day := time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)
+	path := ft.File(t, "f", `{"unitPrice":-3.0,"day":"2027-01-02"}`+"\n"+`{"day":"2027-01-02 00:00:00"}`)
+	ft.Expect(t, jsonl.Read[row](path), []row{{-3, &day}, {0, &day}})
+	ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", `{"unit_price":3}`)), []string{`json:"unit_price"`})
+	ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", `{"day":"01/02/2027"}`)), []string{"line 1", "01/02/2027"})
 }
 
 func TestBadLines(t *testing.T) {

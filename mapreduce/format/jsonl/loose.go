@@ -1,0 +1,78 @@
+package jsonl
+
+import (
+	standard "encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/millrace-project/millrace/internal/fields"
+)
+
+// structFields returns nothing unless T is a struct that leaves its parsing to us.
+func structFields[T any](record *T) []fields.Field {
+	if _, custom := any(record).(standard.Unmarshaler); custom {
+		return nil
+	}
+	all, _ := fields.Of(reflect.ValueOf(record).Elem(), "json")
+	return all
+}
+
+func objectOf(line string) (object map[string]standard.RawMessage) {
+	_ = standard.Unmarshal([]byte(line), &object) // Anything else has no keys.
+	return object
+}
+
+// checkKeys catches a key that was surely meant for a field, which would silently stay zero.
+func checkKeys(line string, all []fields.Field) error {
+	keys := slices.Sorted(maps.Keys(objectOf(line)))
+	for _, f := range all {
+		if slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, f.Name) }) {
+			continue
+		}
+		for _, key := range keys {
+			taken := slices.ContainsFunc(all, func(other fields.Field) bool { return strings.EqualFold(key, other.Name) })
+			if !taken && !f.Tagged && fields.Fold(key) == fields.Fold(f.Name) {
+				return fmt.Errorf("the key %q would not be read into the field %s: tag the field `json:%[1]q`", key, f.Name)
+			}
+		}
+	}
+	return nil
+}
+
+var wholeWithPoint = regexp.MustCompile(`^(-?\d+)\.0+$`)
+
+// tidy rewrites two things that other programs write for a struct's own fields and encoding/json
+// refuses: 12.0 for an integer, and forms of ISO 8601 other than RFC 3339's. It is slow, and so
+// is only for a line that has failed.
+func tidy(line string, all []fields.Field) (_ string, changed bool) {
+	object := objectOf(line)
+	for key, raw := range object {
+		i := slices.IndexFunc(all, func(f fields.Field) bool { return strings.EqualFold(key, f.Name) })
+		if i < 0 {
+			continue
+		}
+		t := all[i].Value.Type()
+		if t.Kind() == reflect.Pointer {
+			t = t.Elem()
+		}
+		var text string
+		if m := wholeWithPoint.FindSubmatch(raw); m != nil && t.Kind() >= reflect.Int && t.Kind() <= reflect.Uint64 {
+			object[key], changed = m[1], true
+		} else if t == reflect.TypeFor[time.Time]() && standard.Unmarshal(raw, &text) == nil {
+			if at, err := (fields.Syntax{}).ParseTime(text); err == nil {
+				object[key], _ = at.MarshalJSON()
+				changed = true
+			}
+		}
+	}
+	if !changed {
+		return line, false
+	}
+	tidied, err := standard.Marshal(object)
+	return string(tidied), err == nil
+}
