@@ -121,7 +121,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		return n, nil
 	case r.source.err != nil:
 		return n, r.source.err
-	case r.err == io.EOF:
+	case r.err == io.EOF: //nolint:errorlint // Only a bare EOF is the end.
 		return n, io.EOF
 	}
 	return n, &DataError{Codec: r.codec.Name, Err: r.err}

@@ -39,7 +39,7 @@ type members struct {
 func (m *members) Read(p []byte) (int, error) {
 	for {
 		n, err := m.Reader.Read(p)
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // Only a bare EOF is the end.
 			if _, err = m.source.Peek(1); err == nil {
 				err = noEOF(m.next())
 			}
@@ -51,7 +51,7 @@ func (m *members) Read(p []byte) (int, error) {
 }
 
 func noEOF(err error) error {
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // Only a bare EOF is the end.
 		return io.ErrUnexpectedEOF
 	}
 	return err

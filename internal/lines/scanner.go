@@ -116,7 +116,7 @@ func (s *Scanner) scan() (string, bool) {
 		}
 		if s.readErr == nil {
 			s.fill()
-		} else if s.readErr != io.EOF {
+		} else if s.readErr != io.EOF { //nolint:errorlint // Only a bare EOF is the end.
 			s.err = s.readErr
 		} else if o.DropFirst || s.next == len(s.text) {
 			break
@@ -131,7 +131,7 @@ func (s *Scanner) scan() (string, bool) {
 // findEnd returns where the next delimiter starts and ends. If more must be read to tell,
 // both are the first place where it might start.
 func (s *Scanner) findEnd() (end, after int) {
-	more := s.readErr != io.EOF
+	more := s.readErr != io.EOF //nolint:errorlint // Only a bare EOF is the end.
 	if d := s.options.Delimiter; d != "" {
 		from := max(s.next, s.searched)
 		if n := strings.Index(s.text[from:], d); n >= 0 {

@@ -116,7 +116,7 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 		f.task.AddBytesRead(fresh)
 		f.uncounted -= fresh
 	}
-	if err == io.EOF && offset+int64(n) < f.Size {
+	if err == io.EOF && offset+int64(n) < f.Size { //nolint:errorlint // Only a bare EOF is the end.
 		err = mapreduce.Permanent(errors.New("the file became shorter while it was being read"))
 	}
 	return n, err

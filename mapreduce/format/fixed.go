@@ -45,7 +45,7 @@ func (d fixedLength) Decode(t *mapreduce.Task, f *File, emit func(string)) error
 		}
 		switch {
 		case err == nil:
-		case err != io.EOF && err != io.ErrUnexpectedEOF: //nolint:errorlint // A wrapped one is a cut-off stream.
+		case err != io.EOF && err != io.ErrUnexpectedEOF: // A wrapped one is a cut-off stream.
 			return err
 		case records != "":
 			return f.Reject(offset, fmt.Errorf("the file ends with %d bytes, where a record has %d", len(records), length))

@@ -42,7 +42,7 @@ func (f *File) sniff() error {
 	}
 	var first [8]byte
 	n, err := io.ReadFull(f.Reader(0), first[:])
-	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is a cut-off stream.
+	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { // A wrapped one is a cut-off stream.
 		return err
 	}
 	switch head := string(first[:n]); {

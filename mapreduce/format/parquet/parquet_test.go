@@ -120,7 +120,7 @@ func TestTaggedTypes(t *testing.T) {
 
 func TestMismatches(t *testing.T) {
 	path := ft.Save(t, parquet.Write, []wide{wideRow(0), wideRow(301)})
-	ft.ExpectError(t, parquet.Read[struct{ Nmae string }](path), []string{path, "Nmae", "full_name"})
+	ft.ExpectError(t, parquet.Read[struct{ Title string }](path), []string{path, "Title", "full_name"})
 	ft.ExpectError(t, parquet.Read[struct{ FullName int }](path), []string{"full_name is STRING", "int"})
 	ft.ExpectError(t, parquet.Read[struct{ ID int8 }](path), []string{"301 does not fit in int8"})
 	ft.ExpectError(t, parquet.Read[struct{ Big int64 }](path), []string{"does not fit in int64"})

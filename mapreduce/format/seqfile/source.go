@@ -49,7 +49,7 @@ func (s *source) has(n int64) bool {
 		buffer := append(lines.NewBuffer(int(size)), s.unread...)
 		got, err := io.ReadFull(s.r, buffer[len(buffer):cap(buffer)])
 		s.unread, s.end = lines.Freeze(buffer[:len(buffer)+got]), s.end+int64(got)
-		if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is a cut-off stream.
+		if err == io.EOF || err == io.ErrUnexpectedEOF { // A wrapped one is a cut-off stream.
 			s.r = nil
 		} else {
 			s.err = err
