@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/rdd"
 )
 
 // Ledger is the table in which each task of [Insert] records that it has committed. It is
@@ -20,17 +21,18 @@ const Ledger = "millrace_commits"
 // RowsInserted counts the rows of [Insert].
 var RowsInserted = mapreduce.Counter{Group: "Database", Name: "ROWS_INSERTED"}
 
-// Insert adds the records of an input or a dataset to a table that exists. The name is SQL, and so
-// may have a schema or quotes. Columns that no field has get their defaults.
+// Insert adds the records of a dataset to a table that exists; [rdd.FromJob] makes one of a job's
+// results. The name is SQL, and so may have a schema or quotes. Columns that no field has get
+// their defaults.
 //
 // Each task is one transaction, which takes effect once however often the task is tried. If the
 // job fails, the tasks that had committed stay so. For all or nothing, load a staging table.
-func Insert[T any](d *mapreduce.Driver, records mapreduce.Input[T], db DB, table string) (mapreduce.Counters, error) {
+func Insert[T any](d *mapreduce.Driver, records rdd.RDD[T], db DB, table string) error {
 	l := load{db: db, table: table}
 	if err := prepare[T](d.Context(), &l); err != nil {
-		return nil, fmt.Errorf("cannot insert into %s: %w", table, err)
+		return fmt.Errorf("cannot insert into %s: %w", table, err)
 	}
-	return mapreduce.NewMapSplitJob(records, mapreduce.Bind(l, inserter[T])).Run(d)
+	return records.ForeachPartition(mapreduce.Bind(l, inserter[T]))
 }
 
 type load struct {
@@ -69,8 +71,8 @@ func prepare[T any](ctx context.Context, l *load) error {
 	return nil
 }
 
-func inserter[T any](l load) func(*mapreduce.Task, iter.Seq[T], func(struct{})) error {
-	return func(t *mapreduce.Task, records iter.Seq[T], _ func(struct{})) error {
+func inserter[T any](l load) func(*mapreduce.Task, iter.Seq[T]) error {
+	return func(t *mapreduce.Task, records iter.Seq[T]) error {
 		pool, err := l.db.open()
 		if err != nil {
 			return err
