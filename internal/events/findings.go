@@ -74,8 +74,8 @@ func (p *Program) findSkew(s *stage) (Finding, bool) {
 	}
 	return Finding{
 		Kind: "skew", significance: float64(hot.Records),
-		Problem: fmt.Sprintf("The data is skewed: key %q has %d%% of the records in %s, %s of %s, and one task must take them all.",
-			hot.Key, 100*hot.Records/total, s.title(), humanize.Comma(hot.Records), humanize.Comma(total)),
+		Problem: fmt.Sprintf("The data is skewed: key %q has %.0f%% of the %s records in %s, and one task must take them all.",
+			hot.Key, 100*float64(hot.Records)/float64(total), humanize.Comma(total), s.title()),
 		Remedy: "Combine its values before the shuffle, filter it out, or split it by adding a suffix.",
 	}, true
 }

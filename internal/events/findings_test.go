@@ -73,6 +73,14 @@ func TestSkew(t *testing.T) {
 	}
 	wantFinding(t, runProgram(t, groupBy(skewed)), "skew", `"guest" has 60%`, "findings_test.go:")
 	wantFinding(t, runProgram(t, groupBy(evenKey)), "")
+
+	join := func(key func(int64) string) func(*mapreduce.Driver) error {
+		return func(d *mapreduce.Driver) error {
+			return count(rdd.Join(rdd.KeyBy(rdd.Range(d, 0, 200_000, 1, 4), key), rdd.KeyBy(rdd.Range(d, 0, 1000, 1, 1), evenKey), 4))
+		}
+	}
+	wantFinding(t, runProgram(t, join(skewed)), "skew", `"guest"`)
+	wantFinding(t, runProgram(t, join(evenKey)), "")
 }
 
 func TestSpillNamesMemoryThatAvoidsIt(t *testing.T) {

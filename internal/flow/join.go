@@ -85,6 +85,10 @@ type Join[K, P, B any] struct {
 	// Emit is given nil for a missing partner. The pointers are valid during the call, and
 	// what they point to is the receiver's own.
 	Emit func(key K, probe *P, build *B)
+
+	sample keySample
+	// shuffled says that a common key burdens one task, which it does not in a broadcast join.
+	shuffled bool
 }
 
 // Run joins by hash if the building side fits in memory, and otherwise by sorting both.
@@ -92,7 +96,11 @@ func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit
 	x, add, finish := newIndex[B](t)
 	var sorted *shuffle.Buffer
 	limit := t.Env().Limit
+	j.shuffled = true
 	build(keyed[K](func(key string, value B) {
+		if j.sample.due() {
+			j.sample.note(key)
+		}
 		if add(key, value); sorted != nil || x.table.Size()+int64(cap(x.arena)) < limit {
 			return
 		}
@@ -126,7 +134,11 @@ func (j Join[K, P, B]) Probe(t *Task, x *Index, probe func(emit func(K, P))) {
 	read, ownKey, ownValue := chainReader[B](x), Owned[K](), Owned[P]()
 	var copied P
 	var partner B
+	encodeSampled := KeyEncoder[K]()
 	found := func(record *probing[K, P], c *chain) {
+		if j.sample.due() {
+			j.sample.note(encodeSampled(record.key))
+		}
 		if c == nil {
 			if j.KeepProbe {
 				j.Emit(record.key, &record.value, nil)
@@ -166,7 +178,9 @@ func (j Join[K, P, B]) Probe(t *Task, x *Index, probe func(emit func(K, P))) {
 			}
 		})
 	}
-	match()
+	if match(); j.shuffled {
+		reportSample[K](&j.sample, &t.Outcome().HotKey)
+	}
 
 	if j.KeepBuild {
 		emit := decoded(func(key K, partner *B) { j.Emit(key, nil, partner) })
