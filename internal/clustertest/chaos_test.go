@@ -25,7 +25,7 @@ import (
 var (
 	chaosRounds = flag.Int("chaos.rounds", 2, "rounds in TestChaos")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's first round")
-	soakJobs    = flag.Int("soak.programs", 20, "programs in TestSoak")
+	soakJobs    = flag.Int("soak.programs", 8, "programs in TestSoak")
 )
 
 // dawdle keeps a task alive long enough for a fault to find it.

@@ -154,7 +154,7 @@ func TestFailuresAreExplainedWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	const secret = "correct horse"
 	c, file := clustertest.Start(t, nil), filepath.Join(t.TempDir(), "password")
-	check(t, os.WriteFile(file, []byte(secret+"\n"), 0o600))
+	check(t, os.WriteFile(file, []byte("\ufeff"+secret+"\r\n"), 0o600))
 	d := open(t, c.Conf, settings{conf.Secrets.Key: "PASSWORD=" + file, conf.MaxAttempts.Key: "1"})
 	for how, want := range map[string][]string{
 		"error":     {"13 letters: ********"},

@@ -27,7 +27,7 @@ func readSecrets(c *conf.Conf) (map[string]string, error) {
 				// The path is left out, in case it is the secret itself.
 				return nil, fmt.Errorf("%s: cannot read the file given for %s; write NAME=FILE, or just NAME for an environment variable", conf.Secrets.Key, name)
 			}
-			value = strings.TrimRight(string(content), "\r\n")
+			value = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n") // As an editor may have saved it.
 		} else if !set {
 			return nil, fmt.Errorf("%s names %s, but that environment variable is not set", conf.Secrets.Key, name)
 		}

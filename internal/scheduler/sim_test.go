@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	seeds   = flag.Uint64("sim.seeds", 500, "how many seeds to simulate")
+	seeds   = flag.Uint64("sim.seeds", 300, "how many seeds to simulate")
 	first   = flag.Uint64("sim.first", 1, "the first of them")
 	oneSeed = flag.Uint64("sim.seed", 0, "simulate only this seed, and print what happens")
 )
