@@ -25,6 +25,7 @@ func TestNewBuildSubmit(t *testing.T) {
 	u.fails("millrace submit my*/main.go", 1, "directory")
 	u.fails("millrace submit bin", 1, "no Go files")
 	u.fails("millrace submit $(go env GOROOT)/bin/go", 1, "does not use Millrace")
+	u.prints("millrace jar -D a=b /opt/hadoop-streaming-3.4.2.jar -input in.txt -output lines -mapper cat -reducer 'wc -l'; cat lines/part-*", "2\t\n")
 	u.fails("millrace jar job.jar Main", 2, "no Java")
 	u.fails("CGO_ENABLED=0 millrace build my*", 1, "-static")
 	u.fails("millrace build -skip-check -o in.txt my*", 1, "not a built job")
