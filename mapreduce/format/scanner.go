@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,9 @@ import (
 type textForm struct {
 	start int64             // Where the text begins, after any byte order mark.
 	wide  encoding.Encoding // Set for UTF-16 and UTF-32.
+	// unread is the whole file again, from the reader that saw those bytes. Using it spares a
+	// remote store a request, and a decompressor a second start.
+	unread io.Reader
 }
 
 // packed lists the signatures of files that would otherwise be read as lines of noise.
@@ -41,7 +45,8 @@ func (f *File) sniff() error {
 		return nil
 	}
 	var first [8]byte
-	n, err := io.ReadFull(f.Reader(0), first[:])
+	r := f.Reader(0)
+	n, err := io.ReadFull(r, first[:])
 	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { // A wrapped one is a cut-off stream.
 		return err
 	}
@@ -60,12 +65,16 @@ func (f *File) sniff() error {
 		}
 		f.text = &textForm{}
 	}
+	f.text.unread = io.MultiReader(bytes.NewReader(first[f.text.start:n]), r)
 	return nil
 }
 
 // textFrom returns the file as UTF-8, from an offset in that form.
 func (f *File) textFrom(offset int64) io.Reader {
-	if f.text.wide == nil {
+	if r := f.text.unread; r != nil && f.text.wide == nil && offset == f.text.start {
+		f.text.unread = nil
+		return r
+	} else if f.text.wide == nil {
 		return f.Reader(offset)
 	}
 	return &skipping{f.text.wide.NewDecoder().Reader(bufio.NewReaderSize(f.Reader(0), 64<<10)), offset}
