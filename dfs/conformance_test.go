@@ -3,6 +3,7 @@ package dfs_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -133,7 +134,7 @@ func testReader(t *testing.T, ctx context.Context, d dir) {
 				got := make([]byte, 1+random.IntN(1<<random.IntN(21)))
 				want := large[min(offset, len(large)):min(offset+len(got), len(large))]
 				n, err := r.ReadAt(got, int64(offset))
-				if !bytes.Equal(got[:n], want) || (err == io.EOF) != (n < len(got)) {
+				if !bytes.Equal(got[:n], want) || errors.Is(err, io.EOF) != (n < len(got)) {
 					return fmt.Errorf("%d bytes at %d: got %d, %w", len(got), offset, n, err)
 				}
 				offset += n

@@ -220,5 +220,9 @@ func pathError(op, path string, err error) error {
 	case *os.LinkError:
 		err = cause.Err
 	}
+	// No reader may take the end of a connection for the end of a file.
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the connection broke off: " + err.Error())
+	}
 	return &fs.PathError{Op: op, Path: path, Err: err}
 }

@@ -66,7 +66,7 @@ func (h *hdfsFS) openStream(ctx context.Context, name string) (*hdfsStream, erro
 			return nil, err
 		}
 		// An empty read fetches the block locations.
-		if _, err := s.file.Read(nil); err != nil && err != io.EOF {
+		if _, err := s.file.Read(nil); err != nil && err != io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
 			return nil, err
 		}
 		return s, nil
@@ -95,7 +95,7 @@ func (s *hdfsStream) Read(p []byte) (int, error) {
 	if broken := s.dialer.broken.Load(); broken != nil {
 		return 0, *broken
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("no replica of a block could be read: %w", err)
 	}
 	return n, err

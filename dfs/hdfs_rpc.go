@@ -193,7 +193,7 @@ func translate(err error) error {
 	switch {
 	case strings.Contains(message, "is not a directory"):
 		return ErrNotDir
-	case kind == fs.ErrPermission && strings.Contains(message, "access=EXECUTE") && strings.Contains(message, ":-r"):
+	case errors.Is(kind, fs.ErrPermission) && strings.Contains(message, "access=EXECUTE") && strings.Contains(message, ":-r"):
 		return ErrNotDir // Old servers say only that an ancestor, a file, cannot be entered.
 	}
 	if _, plain := kind.(syscall.Errno); plain { //nolint:errorlint // The kinds are not wrapped.

@@ -54,7 +54,7 @@ func (r *remoteReader) Info() Info { return r.info }
 func (r *remoteReader) Read(p []byte) (int, error) {
 	n, err := r.ReadAt(p, r.position)
 	r.position += int64(n)
-	if n > 0 && err == io.EOF {
+	if n > 0 && errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return n, err
@@ -115,9 +115,6 @@ func (r *remoteReader) fill(s *stream, p []byte) (done int, err error) {
 		}
 		if s.drop(); n > 0 || !fresh {
 			continue
-		}
-		if err == io.EOF {
-			err = io.ErrUnexpectedEOF
 		}
 		if failures++; failures == readTries || errors.Is(err, ErrChanged) || IsMissing(err) || errors.Is(err, fs.ErrPermission) {
 			return done, err

@@ -1,6 +1,8 @@
 package dfs_test
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -76,6 +78,21 @@ func TestBrokenResponses(t *testing.T) {
 	d.Write(want)
 	if d.Expect(want); cut.Load() < 20 || requests.Load() != 3 {
 		t.Errorf("%d responses were cut, and %d parts sent", cut.Load(), requests.Load())
+	}
+}
+
+func TestBreakIsNoEndOfFile(t *testing.T) {
+	t.Parallel()
+	d := storetest.S3(t)
+	d.Write(tree{"file": "text"})
+	d.S3.Intercept(func(w http.ResponseWriter, r *http.Request, s3 http.Handler) {
+		r = r.Clone(r.Context())
+		r.Method = http.MethodHead // Promises a body, and sends none.
+		s3.ServeHTTP(w, r)
+	})
+	_, err := dfs.ReadFile(t.Context(), d.FS, d.Join("file"))
+	if fails(t, err, nil, "broke off"); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("%v passes for the end of the file", err)
 	}
 }
 

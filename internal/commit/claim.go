@@ -159,7 +159,6 @@ func outlast(ctx context.Context, o output, rival dfs.Info) error {
 		if err != nil {
 			return err
 		}
-		// S3 gives milliseconds in listings, and only seconds elsewhere.
 		if now.ModTime.After(rival.ModTime) {
 			return ErrBusy
 		}
