@@ -78,7 +78,7 @@ export function timelineChart({ From, To, Hosts }, colour) {
     title: `${b.Count > 1 ? `${b.Count} attempts from task` : 'Task'} ${b.Index} of stage ${b.Stage}: ${b.State}, ${duration(b.End - b.Start)}`,
     style: `left:${at(b.Start)}%;width:${at(b.End) - at(b.Start)}%;top:${6 + b.Lane * pitch}px;height:${pitch - (pitch > 6 ? 3 : 1)}px;--c:${colour(b.Stage)}`,
   });
-  return h('div.timeline', { 'data-dense': Hosts.some(host => host.Bars.length > 150 * host.Lanes) },
+  return h('div.timeline', { 'data-dense': Hosts.some(host => host.Bars.length > 150 * host.Lanes || host.Bars.some(b => b.Count > 1)) },
     h('div.axis', ticks(From, From + span).map(time => h('span', { style: `left:${at(time)}%` }, h('span', duration(time))))),
     Hosts.map(host => h('div.host', h('span', { title: host.Host }, host.Host), h('div', { style: `height:${host.Lanes * pitch + 9}px` }, host.Bars.map(attempt)))));
 }

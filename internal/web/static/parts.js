@@ -17,8 +17,8 @@ export function duration(s) {
   if (s < 0.01) return `${+(s * 1000).toPrecision(2)} ms`;
   if (s < 1) return `${Math.round(s * 1000)} ms`;
   if (s < 60) return `${s.toFixed(1)} s`;
-  if (s < 3600) return `${Math.floor(s / 60)} min ${Math.floor(s % 60)} s`;
-  return `${Math.floor(s / 3600)} h ${Math.floor(s % 3600 / 60)} min`;
+  if (s < 3600) return `${Math.floor(s / 60)} min ${Math.floor(s % 60)} s`.replace(' 0 s', '');
+  return `${Math.floor(s / 3600)} h ${Math.floor(s % 3600 / 60)} min`.replace(' 0 min', '');
 }
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
