@@ -54,7 +54,7 @@ func (m Machine) Start(ctx context.Context, id daemon.Identity) Report {
 	if err != nil {
 		return fail(err.Error())
 	}
-	var exited <-chan error
+	var exited <-chan struct{}
 	if !status.Running {
 		report.State = "started"
 		if exited, err = m.spawn(id); err != nil {
@@ -82,7 +82,7 @@ func (m Machine) Start(ctx context.Context, id daemon.Identity) Report {
 	}
 }
 
-func (m Machine) spawn(id daemon.Identity) (<-chan error, error) {
+func (m Machine) spawn(id daemon.Identity) (<-chan struct{}, error) {
 	if err := os.MkdirAll(filepath.Dir(id.OutputPath()), 0o700); err != nil {
 		return nil, err
 	}
@@ -102,8 +102,11 @@ func (m Machine) spawn(id daemon.Identity) (<-chan error, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // Its output says why.
+		close(exited)
+	}()
 	return exited, nil
 }
 
