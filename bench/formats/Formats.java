@@ -2,7 +2,7 @@ import org.apache.spark.sql.*;
 
 /** `formats sum` on Spark, for each FORMAT IN pair. It prints the second of two runs, in a warm JVM. */
 public class Formats {
-  public static void main(String[] args) {
+  public static void main(String[] args) throws Exception {
     try (SparkSession spark = SparkSession.builder().master("local[*]").config("spark.ui.enabled", "false").getOrCreate()) {
       spark.sparkContext().setLogLevel("ERROR");
       for (int i = 0; i < args.length; i += 2) {
