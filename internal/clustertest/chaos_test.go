@@ -226,8 +226,9 @@ func TestSoak(t *testing.T) {
 	for _, d := range daemons {
 		descriptors = append(descriptors, d.Descriptors())
 	}
-	for range 2 {
-		run(*soakJobs/2, min(*soakJobs/4, 50))
+	run(1, 1) // Or each of the first programs would upload the executable.
+	for range 4 {
+		run(*soakJobs/4, 50)
 		for i, d := range daemons {
 			// Each tracker keeps the connection on which it downloaded the program.
 			eventually(t, "descriptors are closed", func() bool { return d.Descriptors() <= descriptors[i]+6 })
