@@ -135,9 +135,16 @@ func SyncDir(fsys FS, dir string) error {
 	return err
 }
 
-// writeBackEvery is how far a durable file may get ahead of the disk's queue. Starting
-// write-back as the file grows leaves Close only the last stretch to wait for.
-const writeBackEvery = 4 << 20
+const (
+	// writeBackEvery is how far a file may get ahead of the disk's queue. Starting write-back
+	// as the file grows leaves a durable Close only the last stretch to wait for.
+	writeBackEvery = 4 << 20
+	// cachedTail is how much of a long copy stays in the page cache. Giving back the rest, once
+	// it is on disk, lets the next writes reuse those pages in place of touching fresh memory,
+	// which in a virtual machine costs more than the write. Durable files are mostly a job's
+	// output, which the next job reads, so they stay.
+	cachedTail = 32 << 20
+)
 
 type localWriter struct {
 	file            *os.File
@@ -148,10 +155,14 @@ type localWriter struct {
 func (w *localWriter) Write(p []byte) (int, error) {
 	n, err := w.file.Write(p)
 	w.written += int64(n)
-	if w.durable && w.written-w.queued >= writeBackEvery {
+	if w.written-w.queued >= writeBackEvery {
 		// A page that is still filling would be written twice.
 		end := w.written &^ (1<<20 - 1)
 		startWriteBack(w.file, w.queued, end-w.queued)
+		if end > cachedTail && !w.durable {
+			start := max(0, w.queued-cachedTail)
+			dropCached(w.file, start, end-cachedTail-start)
+		}
 		w.queued = end
 	}
 	return n, err

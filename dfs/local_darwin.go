@@ -14,3 +14,6 @@ func renameExclusive(from, to string) error { return unix.RenamexNp(from, to, un
 
 // startWriteBack has nothing to do, as macOS writes sequential data behind by itself.
 func startWriteBack(*os.File, int64, int64) {}
+
+// dropCached has nothing to do, as macOS takes no such advice.
+func dropCached(*os.File, int64, int64) {}

@@ -18,3 +18,8 @@ func renameExclusive(from, to string) error {
 func startWriteBack(f *os.File, offset, length int64) {
 	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+// dropCached frees those pages of a range that have been written, without waiting for the rest.
+func dropCached(f *os.File, offset, length int64) {
+	_ = unix.Fadvise(int(f.Fd()), offset, length, unix.FADV_DONTNEED)
+}
