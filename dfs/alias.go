@@ -56,7 +56,6 @@ func followDangling(name string) string {
 	return RealName(Local, target)
 }
 
-
 // CheckCopyable refuses an entry of a directory that copying the directory could not finish.
 func CheckCopyable(fsys FS, entry Info) error {
 	switch {
