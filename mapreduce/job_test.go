@@ -234,3 +234,18 @@ func TestTotalOrderIsBalancedAndItsSampleIsNotCounted(t *testing.T) {
 		t.Errorf("sizes %v, %d mapped, error %v", sizes, d.Counters()[mapped], err)
 	}
 }
+
+func TestKeysThatHardlyRepeatPassTheCombinerBy(t *testing.T) {
+	const keys = 150_000
+	job := mr.NewJob(mr.Slice([]int{keys}, 1), func(_ *mr.Task, keys int, emit func(string, int)) error {
+		for i := range 2 * keys {
+			emit(strings.Repeat("long", i%2*4)+fmt.Sprint(i%keys), 1)
+		}
+		return nil
+	}, sum[string]).Combine(add)
+	got, c := mrtest.Collect(t, job.Results(), "millrace.executor.memory=512m")
+	if len(got) != keys || slices.ContainsFunc(got, func(c count) bool { return c.Value != 2 }) {
+		t.Errorf("%d keys, or wrong sums", len(got))
+	}
+	expect(t, []int64{c[mr.MapOutputRecords], c[mr.ReduceInputRecords]}, "[300000 300000]")
+}

@@ -8,8 +8,9 @@ import (
 	"github.com/millrace-project/millrace/internal/flow"
 )
 
-// bytesPerPartition keeps a partition's hash table near the size of a processor's cache.
-const bytesPerPartition = 32 << 20
+// bytesPerPartition weighs hash tables that fit a processor's cache against maps that each
+// send most keys again.
+const bytesPerPartition = 64 << 20
 
 // choosePartitioning returns the partitioning that a keyed operation on parents works in.
 func choosePartitioning(d *flow.Driver, counts []int, parents ...*flow.Node) (*flow.Partitioning, error) {
@@ -28,7 +29,7 @@ func choosePartitioning(d *flow.Driver, counts []int, parents ...*flow.Node) (*f
 		return known, err
 	}
 	// A few records can fan out into many, so a small input does not narrow the work.
-	return &flow.Partitioning{Partitions: d.Reducers(asked, max(size, int64(least-1)<<20), bytesPerPartition)}, err
+	return &flow.Partitioning{Partitions: d.Reducers(asked, max(size, int64(least-1)<<20), min(bytesPerPartition, max(d.OperatorLimit(), 8<<20)))}, err
 }
 
 // pairs is the Emitter of a dataset of pairs.

@@ -29,7 +29,7 @@ func (g Group[V]) All() iter.Seq[V] {
 	return func(yield func(V) bool) { flow.WalkGroup(g.values, flow.Codec[V]().Decode, new(codec.Decoder), yield) }
 }
 
-// Slice returns the values, in memory.
+// Slice returns the values in a new slice, which is the caller's to change.
 func (g Group[V]) Slice() []V {
 	values := make([]V, 0, g.Len())
 	for value := range g.All() {

@@ -20,14 +20,15 @@ func Reducing[V any](f func(V, V) V) Aggregator[V, V] {
 	return Aggregator[V, V]{First: func(v V) V { return v }, Add: f, Merge: f}
 }
 
-// A combiner aggregates in a hash table, and calls overflow when that passes the limit.
+// A combiner aggregates in a hash table, which its user flushes when it is full.
 // That depends only on the records, so a rerun adds the same floats in the same order.
 type combiner[V, C any] struct {
-	table    *table.Table[C]
-	batch    *table.Batch[V, C]
-	fold     Aggregator[V, C]
-	limit    int64
-	overflow func()
+	table *table.Table[C]
+	batch *table.Batch[V, C]
+	fold  Aggregator[V, C]
+	limit int64
+	// onBatch empties each full batch.
+	onBatch func()
 	// records counts those since the table was last empty.
 	records int64
 	// heap is at least what the table's values point to, and measure is nil if that is nothing.
@@ -40,9 +41,7 @@ func newCombiner[K, V, C any](t *Task, fold Aggregator[V, C], limit int64) (*com
 	c := &combiner[V, C]{table: table.New[C](seed(t)), fold: fold, limit: limit}
 	c.batch = table.NewBatch[V](c.table, func() {
 		t.Tick()
-		if c.drain(); c.full() {
-			c.overflow()
-		}
+		c.onBatch()
 	})
 	if sums := Codec[C](); !sums.Flat {
 		c.measure = sums.Heap
@@ -112,12 +111,31 @@ func CombineInto[K, V, C any](t *Task, fold Aggregator[V, C], w *ShuffleWriter[K
 		c.flush(write)
 		w.CountCombined(c.records, int64(c.table.Len()))
 	}
-	c.overflow = func() {
-		flush()
-		c.clear()
+	// If the first keys hardly repeat, there are so many that the table would cost more than it
+	// saves, so records pass it by. Only for a while: a long enough input repeats them after all.
+	const trial, passFor = 1 << 17, 8 << 20
+	tried, toPass := false, 0
+	pass := func(key []byte, value V) { write(key, fold.First(value)) }
+	c.onBatch = func() {
+		if toPass > 0 {
+			toPass -= c.batch.Pass(pass)
+			c.heap = 0
+			return
+		}
+		c.drain()
+		full := c.full()
+		if !tried && c.table.Len() >= trial {
+			if tried = true; c.records < trial+trial/20 {
+				toPass = passFor
+			}
+		}
+		if full || toPass > 0 {
+			flush()
+			c.clear()
+		}
 	}
 	produce(add)
-	c.drain()
+	c.onBatch()
 	flush()
 }
 
@@ -126,13 +144,18 @@ func CombineInto[K, V, C any](t *Task, fold Aggregator[V, C], w *ShuffleWriter[K
 func Aggregate[K, V, C any](t *Task, fold Aggregator[V, C], produce func(emit func(K, V)), emit func(K, C)) {
 	c, add := newCombiner[K](t, fold, t.Env().Limit)
 	var partial *shuffle.Buffer
-	c.overflow = func() {
+	spill := func() {
 		if partial == nil {
 			partial = shuffle.NewBuffer(t.Env(), 1, true)
 		}
 		put := Putter[C](partial)
 		c.flush(func(key []byte, sum C) { put(0, table.View(key), sum) })
 		c.clear()
+	}
+	c.onBatch = func() {
+		if c.drain(); c.full() {
+			spill()
+		}
 	}
 	produce(add)
 	c.drain()
@@ -145,7 +168,7 @@ func Aggregate[K, V, C any](t *Task, fold Aggregator[V, C], produce func(emit fu
 		return
 	}
 	defer partial.Close()
-	c.overflow()
+	spill()
 	c.table, c.batch = nil, nil
 	reader, decode, decoder := partial.Read(0), Codec[C]().Decode, new(codec.Decoder)
 	for key, value, ok := reader.Next(); ok; {

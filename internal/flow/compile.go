@@ -20,7 +20,7 @@ type compiler struct {
 
 // stage appends the stage that drains the given partitions of root, after any that it reads.
 func (c *compiler) stage(s *plan.Stage, root *Node, partitions []int, sink Sink, files fileAccess) error {
-	code := &stageCode{program: c.d.ID(), datasets: map[plan.DatasetID]dataset{}, sink: sink, limit: c.d.operatorLimit(), files: files}
+	code := &stageCode{program: c.d.ID(), datasets: map[plan.DatasetID]dataset{}, sink: sink, limit: c.d.OperatorLimit(), files: files}
 	for _, n := range fused(root) {
 		code.datasets[n.id] = dataset{n.Op, n.level}
 		s.Operators = append(s.Operators, plan.Operator{Dataset: n.id, Name: n.Name, Cached: n.level != 0})

@@ -120,7 +120,8 @@ func (d *Driver) Ledger() *Ledger { return &d.p.ledger }
 // NewID returns a number that is unique in the program.
 func (d *Driver) NewID() int { return int(d.p.ids.Add(1)) }
 
-func (d *Driver) operatorLimit() int64 { return memory.PerOperator(d.p.capacity.MemoryPerSlot) }
+// OperatorLimit returns how much one sort buffer or hash table may hold.
+func (d *Driver) OperatorLimit() int64 { return memory.PerOperator(d.p.capacity.MemoryPerSlot) }
 
 // Reducers chooses the number of partitions for a shuffle of about size bytes: what the user
 // asked for, or else whole rounds of slots with about perTask bytes in each task.

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/millrace-project/millrace/internal/codec"
@@ -142,16 +143,17 @@ func orderedKeyEncoder[K, V any](appendOrder func([]byte, V) []byte) func(K, V) 
 	}
 }
 
-// encodedEmitter is Emit for a key that is encoded, in bytes that never change.
+// encodedEmitter is Emit for a key that is encoded.
 func (w *ShuffleWriter[K, V]) encodedEmitter() func([]byte, V) {
 	if w.layout.Partition == nil && w.layout.AppendOrder == nil {
 		route := w.layout.Partitioning.Router()
 		return func(key []byte, value V) { w.put(route(table.View(key)), table.View(key), value) }
 	}
-	return decoded(w.Emit)
+	emit := decoded(w.Emit)
+	return func(key []byte, value V) { emit(bytes.Clone(key), value) } // The user's partitioner may keep it.
 }
 
-// decoded adapts a consumer of typed keys to encoded ones.
+// decoded adapts a consumer of typed keys to encoded ones, whose bytes must never change.
 func decoded[K, V any](consume func(K, V)) func([]byte, V) {
 	decode, decoder := KeyCodec[K]().DecodeLast, new(codec.Decoder)
 	return func(key []byte, value V) {

@@ -12,12 +12,13 @@ const BatchSize = 128
 type Batch[T, V any] struct {
 	table *Table[V]
 	seed  uint64
-	// full is called when the batch must be emptied, by Fold or Match.
-	full    func()
-	n       int
-	arena   []byte
-	queued  [BatchSize]queued[T]
-	matches [BatchSize]*V
+	// full is called when the batch must be emptied, by Fold, Match or Pass.
+	full     func()
+	n        int
+	arena    []byte
+	queued   [BatchSize]queued[T]
+	matches  [BatchSize]*V
+	unpacked [16]byte
 }
 
 type queued[T any] struct {
@@ -56,10 +57,15 @@ func (b *Batch[T, V]) Adder() func(key string, item T) {
 	}
 }
 
-// take empties the batch, and touches the slots that its keys will need.
-func (b *Batch[T, V]) take() (all []queued[T], arena []byte) {
+func (b *Batch[T, V]) empty() (all []queued[T], arena []byte) {
 	all, arena = b.queued[:b.n], b.arena
 	b.n, b.arena = 0, arena[:0]
+	return all, arena
+}
+
+// take empties the batch, and touches the slots that its keys will need.
+func (b *Batch[T, V]) take() (all []queued[T], arena []byte) {
+	all, arena = b.empty()
 	slots, shift := b.table.slots, b.table.shift&63
 	var sum uint64
 	for i := range all {
@@ -102,6 +108,19 @@ func (b *Batch[T, V]) Fold(first func(T) V, add func(V, T) V) int {
 			}
 		}
 		s.value = add(s.value, q.item)
+	}
+	return len(all)
+}
+
+// Pass empties the batch without looking anything up. A key is valid only during its call.
+func (b *Batch[T, V]) Pass(each func(key []byte, item T)) int {
+	all, arena := b.empty()
+	for i := range all {
+		if q := &all[i]; q.b >= longTag {
+			each(longKey(arena, q.b), q.item)
+		} else {
+			each(unpack(b.unpacked[:], q.a, q.b), q.item)
+		}
 	}
 	return len(all)
 }

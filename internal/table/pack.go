@@ -1,6 +1,9 @@
 package table
 
-import "unsafe"
+import (
+	"encoding/binary"
+	"unsafe"
+)
 
 // The small functions of this package have type parameters so that they are inlined. Tables are
 // compiled in the user's package, which sees the bodies of generic functions from a package
@@ -23,6 +26,14 @@ var masks = func() (m [inlineMax + 1][2]uint64) {
 func pack[N ~int](words *[2]uint64, n N) (a, b uint64) {
 	mask := &masks[n&inlineMax]
 	return words[0] & mask[0], words[1]&mask[1] | uint64(n+1)<<56
+}
+
+// unpack is the inverse of pack. It overwrites 16 bytes of room, and returns the first few.
+func unpack[B ~[]byte](room B, a, b uint64) B {
+	binary.LittleEndian.PutUint64(room, a)
+	binary.LittleEndian.PutUint64(room[8:], b)
+	n := b>>56 - 1
+	return room[:n:n]
 }
 
 // readable returns 16 bytes that start with a short key.

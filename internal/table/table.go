@@ -161,10 +161,8 @@ func (t *Table[V]) All() iter.Seq2[[]byte, *V] {
 				if len(slab) < 16 {
 					slab = make([]byte, min(16*t.count, 32<<10))
 				}
-				binary.LittleEndian.PutUint64(slab, s.a)
-				binary.LittleEndian.PutUint64(slab[8:], s.b)
-				n := s.b>>56 - 1
-				key, slab = slab[:n:n], slab[n:]
+				key = unpack(slab, s.a, s.b)
+				slab = slab[len(key):]
 			}
 			if !yield(key, &s.value) {
 				return
