@@ -104,10 +104,19 @@ func watch(t *testing.T) (script string, started, dead func()) {
 func TestNothingOutlivesTheRun(t *testing.T) {
 	t.Run("success", func(t *testing.T) {
 		script, _, dead := watch(t)
-		c := shell(script + "echo done")
+		c := shell("exec 9<&0; { " + script + "} <&9 >/dev/null; echo done")
 		c.linger = 50 * time.Millisecond
 		if out, err := run(t.Context(), c, 300_000); err != nil || !slices.Equal(out, []string{"done"}) {
 			t.Errorf("got %q, %v", out, err)
+		}
+		dead()
+	})
+	t.Run("output held open", func(t *testing.T) {
+		script, _, dead := watch(t)
+		c := shell(script + "echo done")
+		c.linger = 50 * time.Millisecond
+		if _, err := run(t.Context(), c, 1); !errors.Is(err, errHeldOpen) {
+			t.Errorf("got %v", err)
 		}
 		dead()
 	})

@@ -146,8 +146,11 @@ func (p *process) release() {
 	}
 }
 
+// errHeldOpen fails a run, since killing that process might lose what it was about to print.
+var errHeldOpen = errors.New("the program ended, but a process that it started still holds its output open: wait for that process, or redirect its output")
+
 // A pipe is our end of one. Something that the program started may hold the other end open
-// after the program has gone, so from then on a long silence counts as the end.
+// after the program has gone, so from then on a long silence ends it with errHeldOpen.
 type pipe struct {
 	file     *os.File
 	progress func()
@@ -190,7 +193,10 @@ func (p *pipe) readWhatIsThere(b []byte) (n int, err error) {
 	if raw, err := p.file.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), b) })
 	}
-	if n <= 0 {
+	switch {
+	case n < 0:
+		return 0, errHeldOpen
+	case n == 0:
 		return 0, io.EOF
 	}
 	return n, nil
