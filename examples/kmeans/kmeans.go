@@ -66,7 +66,6 @@ func addToNearest(centres [][]float64) func(sums, point []float64) []float64 {
 }
 
 func nearest(fours *[k / 4][][4]float64, point []float64) (best int) {
-	// The bits of squares order as the squares do, and integers compare without a branch.
 	least := uint64(math.MaxUint64)
 	for f, four := range fours {
 		var s0, s1, s2, s3 float64
@@ -78,13 +77,19 @@ func nearest(fours *[k / 4][][4]float64, point []float64) (best int) {
 			s2 += (c[2] - x) * (c[2] - x)
 			s3 += (c[3] - x) * (c[3] - x)
 		}
-		for c, square := range [4]float64{s0, s1, s2, s3} {
-			bits := math.Float64bits(square)
-			if bits < least {
-				best = 4*f + c
-			}
-			least = min(least, bits)
-		}
+		best, least = closer(best, least, 4*f, s0)
+		best, least = closer(best, least, 4*f+1, s1)
+		best, least = closer(best, least, 4*f+2, s2)
+		best, least = closer(best, least, 4*f+3, s3)
 	}
 	return best
+}
+
+// closer compares squares by their bits, which order as they do, and need no branch.
+func closer(best int, least uint64, centre int, square float64) (int, uint64) {
+	bits := math.Float64bits(square)
+	if bits < least {
+		best, least = centre, bits
+	}
+	return best, least
 }

@@ -34,6 +34,7 @@ func pace(previous int) {
 }
 
 func growthPercent(live, scanned uint64) int {
-	room := max(48<<20, 2*scanned+live/8)
-	return int(min(100*room/max(live, 1), 200))
+	// Each collection also slows the tasks for some milliseconds, so small heaps get more room.
+	room := max(min(16<<20+2*live, 192<<20), 2*scanned+live/4)
+	return int(min(100*room/max(live, 1), 800))
 }

@@ -64,7 +64,7 @@ func (t *Table[V]) Size() int64 {
 
 // capacity keeps small tables sparse, where a mispredicted second probe costs more than the space.
 func (t *Table[V]) capacity() int {
-	if len(t.slots) < 1<<20 {
+	if len(t.slots) < 1<<18 {
 		return len(t.slots) / 2
 	}
 	return len(t.slots) / 4 * 3
