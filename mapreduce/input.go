@@ -81,7 +81,7 @@ func source[T any](d *flow.Driver, name string, in Input[T], want int) (*flow.No
 		n.Splits[i] = flow.Split{Data: flow.Encode(s), Description: s.describe(), Size: s.Size, Hosts: s.Hosts}
 		n.Size += s.Size
 	}
-	return d.Add(n), nil
+	return d.AddSource(n), nil
 }
 
 type reader[T any] struct {

@@ -249,3 +249,14 @@ func TestKeysThatHardlyRepeatPassTheCombinerBy(t *testing.T) {
 	}
 	expect(t, []int64{c[mr.MapOutputRecords], c[mr.ReduceInputRecords]}, "[300000 300000]")
 }
+
+func TestAReducerMayPeekAtTheFirstValue(t *testing.T) {
+	job := mr.NewJob(mrtest.Input("a b b"), words, func(t *mr.Task, key string, values iter.Seq[int], emit func(count)) error {
+		for range values {
+			break
+		}
+		return sum(t, key, values, emit)
+	})
+	got, _ := mrtest.Collect(t, job.Reducers(1).Results())
+	expect(t, got, "[{a 0} {b 1}]")
+}

@@ -11,6 +11,7 @@ type NamedOutput[T any] struct {
 
 // NewNamedOutput returns an output whose files are called NAME-m-00000 or NAME-r-00000. A name
 // such as "rejects/part" puts them in a subdirectory. A package-level variable may hold it.
+// The name alone identifies it: within a task, the first format used with a name applies.
 func NewNamedOutput[T any](name string, format Format[T]) NamedOutput[T] {
 	return NamedOutput[T]{name, format}
 }

@@ -79,7 +79,7 @@ func (r Results[O]) Collect(d *Driver) ([]O, Counters, error) {
 		return nil, nil, err
 	}
 	records, result, err := flow.Collect[O](d.engine(), flow.Action{Name: n.Name, Node: n, Partitions: flow.All(n)})
-	return records, newCounters(result.Counters), err
+	return records, newCounters(result.Counters()), err
 }
 
 // Run runs the job for its side effects, drops its results, and returns its counters. A task
@@ -89,8 +89,8 @@ func (r Results[O]) Run(d *Driver) (Counters, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := d.engine().Run(flow.Action{Name: n.Name, Node: n, Partitions: flow.All(n), Sink: flow.Discard[O](n), SideEffects: true})
-	return newCounters(result.Counters), err
+	result, err := d.engine().Run(flow.Action{Name: n.Name, Node: n, Partitions: flow.All(n), Sink: flow.Discard[O](n), SideEffects: true, MapSideEffects: true})
+	return newCounters(result.Counters()), err
 }
 
 func (r Results[O]) save(d *flow.Driver, dest Dest, sink func(partFiles[O]) flow.Sink) (_ Counters, err error) {
@@ -133,7 +133,7 @@ func (r Results[O]) save(d *flow.Driver, dest Dest, sink func(partFiles[O]) flow
 	if err != nil {
 		return nil, err
 	}
-	counters := newCounters(result.Counters)
+	counters := newCounters(result.Counters())
 	if dest.Check != nil {
 		if err := dest.Check(counters); err != nil {
 			return counters, fmt.Errorf("%s was not published, because its check failed: %w", dest.Path, err)
@@ -192,7 +192,7 @@ func createFile[T any](t *flow.Task, name string, format Format[T]) (Encoder[T],
 	if e, ok := encoder.(interface{ Compresses() bool }); ok {
 		compressed = e.Compresses()
 	}
-	file.Create(name, extension, compressed)
+	file.Create(name+flow.Suffix(t, extension), compressed)
 	file.Flush = encoder.Close
 	return encoder, file
 }

@@ -13,7 +13,7 @@ func (t *Task) SaveFile(name string, content io.Reader) error {
 		return err
 	}
 	file := flow.NewFile(t.engine())
-	file.Create(name, "", true)
+	file.Create(name, true)
 	if _, err := io.Copy(file, content); err != nil {
 		return err
 	}

@@ -15,9 +15,9 @@ import (
 // A Task is one attempt to compute one partition. It is a [context.Context] that is
 // cancelled if the attempt is killed.
 //
-// Emit functions, iterators, Defer and SetPosition belong to the goroutine that was handed
-// the Task. They may panic to unwind it; do not recover from that. The other methods may
-// be called from any goroutine.
+// Emit functions, iterators, named outputs, Defer, SaveFile, Split, Position and SetPosition
+// belong to the goroutine that was handed the Task. They may panic to unwind it; do not
+// recover from that. The other methods may be called from any goroutine.
 type Task executor.Task
 
 var _ context.Context = (*Task)(nil)

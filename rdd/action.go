@@ -170,14 +170,14 @@ func Lookup[K, V any](r RDD[Pair[K, V]], key K) ([]V, error) {
 func (r RDD[T]) Foreach(f func(t *Task, record T) error, maxTasks ...int) error {
 	return forEffect(r, "foreach", maxTasks, f, func(t *flow.Task, f func(*Task, T) error, read func(func(T)), _ func(none)) {
 		f = resolve(t, f)
-		read(func(record T) { t.Check(f((*Task)(t), record)) })
+		owned(read)(func(record T) { t.Check(f((*Task)(t), record)) })
 	})
 }
 
 // ForeachPartition is [RDD.Foreach] with one call for each partition, whose records can be walked once.
 func (r RDD[T]) ForeachPartition(f func(t *Task, records iter.Seq[T]) error, maxTasks ...int) error {
 	return forEffect(r, "foreachPartition", maxTasks, f, func(t *flow.Task, f func(*Task, iter.Seq[T]) error, read func(func(T)), _ func(none)) {
-		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, read)))
+		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(read))))
 	})
 }
 

@@ -61,15 +61,14 @@ func foldPartition[T, C any](t *flow.Task, f folding[T, C], read func(func(T)), 
 	var sum C
 	started := false
 	// add may keep a record that its producer goes on to reuse, so the sum keeps only copies.
-	own := flow.Owned[T]()
-	if f.fresh {
-		own = same[T]
+	if !f.fresh {
+		read = owned(read)
 	}
 	read(func(record T) {
 		if started {
-			sum = a.Add(sum, own(record))
+			sum = a.Add(sum, record)
 		} else {
-			sum, started = a.First(own(record)), true
+			sum, started = a.First(record), true
 		}
 	})
 	if started {

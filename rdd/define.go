@@ -38,7 +38,7 @@ func Define[T any](
 		counts := make([]int, len(parents))
 		for i, parent := range parents {
 			counts[i] = parent.Partitions
-			n.Size += parent.Size
+			n.Size = d.Plausible(n.Size + parent.Size)
 			op.parents = append(op.parents, parent.ID())
 		}
 		partitions, err := layout(slices.Clone(counts))
@@ -90,6 +90,6 @@ func ReadParent[P any](t *Task, need Need, emit func(P)) error {
 	if !parent.Holds(task) {
 		return mapreduce.Permanent(fmt.Errorf("ReadParent: the records of parent %d do not have type %T", need.Parent, *new(P)))
 	}
-	parent.Read(task, need.Partition, emit)
+	owned(func(emit func(P)) { parent.Read(task, need.Partition, emit) })(emit)
 	return nil
 }

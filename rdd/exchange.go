@@ -15,21 +15,26 @@ const bytesPerPartition = 64 << 20
 // choosePartitioning returns the partitioning that a keyed operation on parents works in.
 func choosePartitioning(d *flow.Driver, counts []int, parents ...*flow.Node) (*flow.Partitioning, error) {
 	asked, err := optional(counts)
-	var known *flow.Partitioning
-	var size int64
+	var size, largest int64
 	least := 1
 	for _, parent := range parents {
-		size += parent.Size
+		size, largest = size+parent.Size, max(largest, parent.Size)
 		least = max(least, min(parent.Partitions, d.Slots()))
-		if p := parent.Partitioning; p != nil && cmp.Or(asked, p.Partitions) == p.Partitions && (known == nil || p.Partitions > known.Partitions) {
+	}
+	// A few records can fan out into many, so a small input does not narrow the work.
+	n := d.Reducers(asked, max(size, int64(least-1)<<20), min(bytesPerPartition, max(d.OperatorLimit(), 8<<20)))
+	var known *flow.Partitioning
+	for _, parent := range parents {
+		p := parent.Partitioning
+		if p == nil || cmp.Or(asked, p.Partitions) != p.Partitions || known != nil && p.Partitions <= known.Partitions {
+			continue
+		}
+		// The few partitions of a small input must not squeeze a large one.
+		if parent.Size == largest || p.Partitions >= max(min(n, d.Slots()), n/8) {
 			known = p
 		}
 	}
-	if known != nil {
-		return known, err
-	}
-	// A few records can fan out into many, so a small input does not narrow the work.
-	return &flow.Partitioning{Partitions: d.Reducers(asked, max(size, int64(least-1)<<20), min(bytesPerPartition, max(d.OperatorLimit(), 8<<20)))}, err
+	return cmp.Or(known, &flow.Partitioning{Partitions: n}), err
 }
 
 // pairs is the Emitter of a dataset of pairs.

@@ -15,7 +15,7 @@ import (
 // of times, and each walk gives new copies.
 //
 // A large one is on disk, so it may be larger than memory, also when the result of [GroupByKey]
-// or [Cogroup] is cached. Shuffling or collecting it, or caching a later dataset that still
+// or [Cogroup] is cached. Shuffling, collecting or checkpointing it, or caching a later dataset that still
 // holds it, reads it into memory.
 type Group[V any] struct {
 	values flow.Group
@@ -44,6 +44,9 @@ func (g Group[V]) String() string { return fmt.Sprint(g.Slice()) }
 // AppendRecord lets a Group be part of a record.
 func (g Group[V]) AppendRecord(dst []byte) []byte { return g.values.Append(dst) }
 
+// SharedSize says that a Group never changes, so that the engine need not copy it, and gives the memory that it holds.
+func (g Group[V]) SharedSize() int { return g.values.Size() }
+
 // ParseRecord is the inverse of AppendRecord.
 func (g *Group[V]) ParseRecord(data []byte) (err error) {
 	g.values, err = flow.ParseGroup(data)
@@ -65,6 +68,8 @@ type grouping[K, V any] struct {
 func (g grouping[K, V]) Run(t *flow.Task, _ int, emit func(Pair[K, Group[V]])) {
 	flow.RunGrouper(t, g, emit)
 }
+
+func (grouping[K, V]) Inputs() int { return 1 }
 
 func (g grouping[K, V]) Sort(t *flow.Task) []*shuffle.Buffer {
 	return []*shuffle.Buffer{flow.Sort(t, nil, producer(t, g.input))}
@@ -98,6 +103,8 @@ type (
 func (g cogrouping[K, V, W]) Run(t *flow.Task, _ int, emit func(cogroupRow[K, V, W])) {
 	flow.RunGrouper(t, g, emit)
 }
+
+func (cogrouping[K, V, W]) Inputs() int { return 2 }
 
 func (g cogrouping[K, V, W]) Sort(t *flow.Task) []*shuffle.Buffer {
 	return []*shuffle.Buffer{flow.Sort(t, nil, producer(t, g.left)), flow.Sort(t, nil, producer(t, g.right))}

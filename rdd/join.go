@@ -35,6 +35,8 @@ type sides[K, V, W any] struct {
 	left        flow.Emitter[K, V]
 	right       flow.Emitter[K, W]
 	leftSmaller bool
+	// depth counts the joins that run within this operation's inputs.
+	depth int
 }
 
 // keyedByBoth is keyedBy for two datasets.
@@ -46,7 +48,9 @@ func keyedByBoth[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation
 			return nil, named(name, err)
 		}
 		n := newKeyedNode(d, name, p)
-		n.Op = operator(sides[K, V, W]{feed[K, V](d, n, left), feed[K, W](d, n, right), left.Size < right.Size})
+		inputs := sides[K, V, W]{left: feed[K, V](d, n, left), right: feed[K, W](d, n, right), leftSmaller: left.Size < right.Size}
+		inputs.depth = d.Joins(n)
+		n.Op = operator(inputs)
 		n.Size = max(left.Size, right.Size) // A sum would double in each round of a loop.
 		return n, nil
 	})
@@ -59,14 +63,17 @@ type joining[K, V, W, U any] struct {
 	rows                func(emit func(U)) func(K, *V, *W)
 }
 
+// HoldsIndex marks the operator for flow.Driver.Joins.
+func (joining[K, V, W, U]) HoldsIndex() {}
+
 // Run indexes the side that seems smaller, and streams the other past it.
 func (j joining[K, V, W, U]) Run(t *flow.Task, _ int, emit func(U)) {
 	left, right, pair := producer(t, j.left), producer(t, j.right), j.rows(emit)
 	if j.leftSmaller {
 		swapped := func(key K, w *W, v *V) { pair(key, v, w) }
-		flow.Join[K, W, V]{KeepProbe: j.keepRight, KeepBuild: j.keepLeft, Emit: swapped}.Run(t, right, left)
+		flow.Join[K, W, V]{KeepProbe: j.keepRight, KeepBuild: j.keepLeft, Depth: j.depth, Emit: swapped}.Run(t, right, left)
 	} else {
-		flow.Join[K, V, W]{KeepProbe: j.keepLeft, KeepBuild: j.keepRight, Emit: pair}.Run(t, left, right)
+		flow.Join[K, V, W]{KeepProbe: j.keepLeft, KeepBuild: j.keepRight, Depth: j.depth, Emit: pair}.Run(t, left, right)
 	}
 }
 

@@ -97,7 +97,7 @@ func paired[A, B, G, U any](a RDD[A], b RDD[B], operation string, across bool, c
 	return newRDD[U](a.d, operation, []Dataset{a, b}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
 		left, right := parents[0], parents[1]
 		op := pairing[A, B, G, U]{left: flow.RefTo[A](left), right: flow.RefTo[B](right), arg: arg, step: step}
-		n := &flow.Node{Name: name, Partitions: left.Partitions, Size: left.Size + right.Size}
+		n := &flow.Node{Name: name, Partitions: left.Partitions, Size: d.Plausible(left.Size + right.Size)}
 		if across {
 			op.across = right.Partitions
 			n.Partitions *= right.Partitions
@@ -161,7 +161,7 @@ func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 func ZipPartitions[A, B, U any](a RDD[A], b RDD[B], f func(t *Task, a iter.Seq[A], b iter.Seq[B], emit func(U)) error) RDD[U] {
 	type function = func(*Task, iter.Seq[A], iter.Seq[B], func(U)) error
 	return paired(a, b, "zipPartitions", false, nil, f, func(t *flow.Task, f function, left func(func(A)), right func(func(B)), emit func(U)) {
-		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, left), executor.Seq(t, right), emit))
+		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(left)), executor.Seq(t, owned(right)), emit))
 	})
 }
 

@@ -28,7 +28,7 @@ func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
 func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) RDD[U] {
 	return narrow(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
 		f = resolve(t, f)
-		read(func(record T) {
+		owned(read)(func(record T) {
 			if err := f((*Task)(t), record, emit); err != nil {
 				t.Fail(err)
 			}
@@ -43,7 +43,7 @@ func MapPartitions[T, U any](r RDD[T], f func(t *Task, records iter.Seq[T], emit
 }
 
 func wholePartition[T, U any](t *flow.Task, f func(*Task, iter.Seq[T], func(U)) error, read func(func(T)), emit func(U)) {
-	t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, read), emit))
+	t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(read)), emit))
 }
 
 // Filter returns the records for which keep is true. It does not shuffle, and keeps a known partitioning.

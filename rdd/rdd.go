@@ -137,6 +137,15 @@ func inPlace[T, A, U any](r RDD[T], operation string, arg A, s step[T, A, U]) RD
 	})
 }
 
+// owned wraps read for a function that may keep its records: the step before may reuse a buffer.
+func owned[T any](read func(func(T))) func(func(T)) {
+	if flow.CheckValue[T]() != nil || flow.Codec[T]().Immutable {
+		return read
+	}
+	clone := flow.Codec[T]().Clone
+	return func(emit func(T)) { read(func(record T) { emit(clone(record)) }) }
+}
+
 func at(operation string) string { return operation + " at " + ship.Site() }
 
 func resolve[F any](t *flow.Task, f F) F {

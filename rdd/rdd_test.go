@@ -197,6 +197,10 @@ func TestAProducerMayReuseItsBuffer(t *testing.T) {
 	expect(t, must(rdd.Values(reused).Reduce(first)), "[1]")
 	expect(t, must(rdd.ReduceByKey(reused, first).Collect()), "[{0 [1]}]")
 	expect(t, must(rdd.Values(reused).TakeOrdered(2, slices.Compare)), "[[1] [2]]")
+	expect(t, must(rdd.MapPartitions(rdd.Values(reused), func(_ *rdd.Task, lists iter.Seq[[]int], emit func([][]int)) error {
+		emit(slices.Collect(lists))
+		return nil
+	}).First()), "[[1] [2] [3]]")
 	twice := rdd.Parallelize(d, []rdd.Pair[int, int]{{Value: 10}, {Value: 20}})
 	expect(t, must(rdd.Map(rdd.Values(rdd.Join(reused, twice)), func(p rdd.Pair[[]int, int]) int { p.Key[0] += p.Value; return p.Key[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
 }
@@ -286,5 +290,45 @@ func TestAHugeGroupIsCachedAValueAtATime(t *testing.T) {
 	expect(t, must(sums.Collect()), "[{true 19999900000}]")
 	if c := d.Counters(); c[mapreduce.CacheHits] != 1 || c[mapreduce.SpilledBytes]-before < 8*200_000 {
 		t.Errorf("the second read did not stream the cached group through disk: %v", c)
+	}
+}
+
+func TestCountsSurviveTheAttemptThatCachedThem(t *testing.T) {
+	d := mrtest.Driver(t)
+	err := rdd.Process(rdd.Range(d, 0, 6, 1, 2), counting).Cache().ForeachPartition(func(t *rdd.Task, numbers iter.Seq[int64]) error {
+		if len(slices.Collect(numbers)) > 0 && t.Try() == 0 {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	expect(t, fmt.Sprint(d.Counters()[computed], err), "6 <nil>")
+}
+
+func TestSaveCountsWorkThatAnEarlierJobDid(t *testing.T) {
+	numbers := rdd.Process(rdd.Range(mrtest.Driver(t), 0, 6, 1, 2), counting)
+	sorted := rdd.Sort(rdd.Distinct(numbers.Union(numbers)), 2) // Its sample runs the first shuffle.
+	expect(t, must(sorted.Save(mapreduce.Dest{Path: t.TempDir() + "/out"}, format.TSV))[computed], "6")
+}
+
+func TestASmallPartitioningDoesNotSqueezeALargeInput(t *testing.T) {
+	d := mrtest.Driver(t)
+	if n := must(rdd.Subtract(rdd.Range(d, 0, 1e10, 1), rdd.Range(d, 0, 5, 1, 1)).Partitions()); n < 1000 {
+		t.Errorf("80 GB in %d partitions", n)
+	}
+}
+
+func TestLoopsKeepTheirSizeAndMemory(t *testing.T) {
+	d := mrtest.Driver(t, "millrace.executor.memory=8m")
+	start := rdd.PartitionBy(rdd.KeyBy(rdd.Range(d, 0, 3000, 1), func(n int64) int64 { return n }), 1)
+	united, joined := rdd.Keys(start), start
+	for range 70 {
+		united = rdd.Distinct(united.Union(united))
+	}
+	for range 12 {
+		joined = rdd.MapValues(rdd.Join(joined, start), func(p rdd.Pair[int64, int64]) int64 { return p.Key + p.Value })
+	}
+	expect(t, must(rdd.Lookup(joined, 2)), "[26]")
+	if n := must(united.Partitions()); n > 8 || d.Counters()[mapreduce.SpilledBytes] == 0 {
+		t.Errorf("%d partitions after the unions, and %d bytes spilled by the chain of joins", n, d.Counters()[mapreduce.SpilledBytes])
 	}
 }

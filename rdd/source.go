@@ -59,7 +59,7 @@ func Range(d *mapreduce.Driver, start, end, step int64, partitions ...int) RDD[i
 		} else if step < 0 && end < start {
 			r.length = (uint64(start-end)-1)/uint64(-step) + 1
 		}
-		return d.Add(&flow.Node{Name: name, Partitions: n, Op: r, Size: 8 * int64(min(r.length, 1<<50))}), nil
+		return d.AddSource(&flow.Node{Name: name, Partitions: n, Op: r, Size: 8 * int64(min(r.length, 1<<50))}), nil
 	})
 }
 

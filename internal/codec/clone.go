@@ -41,12 +41,20 @@ func (w *walk) detach(l *layout, base unsafe.Pointer) {
 		case stepFunc:
 			*(*unsafe.Pointer)(p) = must(w.funcs.(replacer).replace(*(*unsafe.Pointer)(p)))
 		case stepHook:
+			if s.typ.Implements(sharedType) {
+				continue
+			}
 			d := Decoder{Data: appendHooked(nil, load(s.typ, p))}
 			store(s.typ, p, d.decodeHooked(s.typ))
 		default: // Nothing that can change.
 		}
 	}
 }
+
+// A shared value has hooks and never changes, so it is neither copied nor encoded to be measured.
+type shared interface{ SharedSize() int }
+
+var sharedType = reflect.TypeFor[shared]()
 
 // clone returns a pointer to a detached copy of v.
 func (w *walk) clone(l *layout, v reflect.Value) reflect.Value {
@@ -119,7 +127,11 @@ func (w *walk) heap(l *layout, base unsafe.Pointer) (n int) {
 				n += int(v.Type().Size()) + w.heap(w.layoutOf(v.Type()), box(v).UnsafePointer())
 			}
 		case stepHook:
-			n += len(appendHooked(nil, load(s.typ, p)))
+			if v := load(s.typ, p); s.typ.Implements(sharedType) {
+				n += v.Interface().(shared).SharedSize()
+			} else {
+				n += len(appendHooked(nil, v))
+			}
 		default: // Nothing of its own.
 		}
 	}

@@ -32,9 +32,11 @@ type Attempt struct {
 	// subject, if set, says what the task is working on, for an error message.
 	subject func() string
 	// deferring lists the steps that have deferred something.
-	deferring []*Task
-	undo      []func()
-	state     map[any]any
+	deferring   []*Task
+	scopesBegun int
+	repeated    []Update
+	undo        []func()
+	state       map[any]any
 
 	beats     atomic.Uint64
 	bytesRead atomic.Int64

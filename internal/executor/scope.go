@@ -16,7 +16,9 @@ type Scope struct {
 	// Accumulators holds the partition's share of each accumulator that it added to.
 	Accumulators map[int]Share
 
-	sums map[plan.Counter]*int64
+	// number is its place among the attempt's scopes, in the order that they began.
+	number int
+	sums   map[plan.Counter]*int64
 	// last saves a lookup when the same counter is added to again.
 	last    plan.Counter
 	lastSum *int64
@@ -58,11 +60,27 @@ type Update struct {
 }
 
 // Updates returns what the task's user code has counted.
-func (t *Task) Updates() []Update {
+func (t *Task) Updates() []Update { return append(t.updatesSince(0), t.a.repeated...) }
+
+// Record runs f, and returns what was counted in computing the datasets that it read.
+func (t *Task) Record(f func()) []Update {
+	scopes, repeated := t.a.scopesBegun, len(t.a.repeated)
+	f()
+	return append(t.updatesSince(scopes), t.a.repeated[repeated:]...)
+}
+
+// Repeat reports again what was counted when a cached partition was computed, since that
+// attempt may not have won.
+func (t *Task) Repeat(updates []Update) { t.a.repeated = append(t.a.repeated, updates...) }
+
+func (t *Task) updatesSince(first int) []Update {
 	t.a.mu.Lock()
 	defer t.a.mu.Unlock()
 	var updates []Update
 	for _, s := range t.a.scopes {
+		if s.number < first {
+			continue
+		}
 		u := Update{Dataset: s.Dataset, Partition: s.Partition, Complete: s.Complete, Counters: s.counters(), Accumulators: map[int][]byte{}}
 		for id, share := range s.Accumulators {
 			u.Accumulators[id] = share.Encode()
@@ -74,7 +92,8 @@ func (t *Task) Updates() []Update {
 
 // Within runs f with a view of the task that counts for one partition of a dataset.
 func (t *Task) Within(dataset plan.DatasetID, partition int, f func(*Task)) {
-	scope := &Scope{Dataset: dataset, Partition: partition}
+	scope := &Scope{Dataset: dataset, Partition: partition, number: t.a.scopesBegun}
+	t.a.scopesBegun++
 	(&Task{a: t.a, scope: scope}).Step(f)
 	scope.Complete = true
 }

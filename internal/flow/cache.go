@@ -2,6 +2,7 @@ package flow
 
 import (
 	"github.com/millrace-project/millrace/internal/codec"
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/plan"
 	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/internal/table"
@@ -10,6 +11,7 @@ import (
 // A Grouper is an Operator whose records hold groups, which may not fit in memory. The cache
 // keeps its sorted inputs in place of its records, and each read groups them again.
 type Grouper[T any] interface {
+	Inputs() int
 	// Sort returns the inputs of the partition being computed.
 	Sort(t *Task) []*shuffle.Buffer
 	Group(t *Task, sorted []*shuffle.Reader, emit func(T))
@@ -34,7 +36,8 @@ func groupBuffers[T any](t *Task, g Grouper[T], inputs []*shuffle.Buffer, emit f
 func readCached[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
 	env := t.Env()
 	grouper, groups := d.op.(Grouper[T])
-	if readers, found := env.Cached(block); readers != nil {
+	if readers, note, found := env.Cached(block); readers != nil {
+		t.Repeat(Decode[[]executor.Update](note))
 		t.Outcome().Cached = append(t.Outcome().Cached, found) // So that the scheduler can spot a stale copy.
 		env.Counters[plan.CacheHits]++
 		if groups {
@@ -56,8 +59,8 @@ func readCached[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
 		return
 	}
 	var inputs []*shuffle.Buffer
-	t.Within(block.Dataset, block.Partition, func(t *Task) { inputs = grouper.Sort(t) })
-	cache(t, block, d.level, len(inputs), func(out *shuffle.Buffer) {
+	cache(t, block, d.level, grouper.Inputs(), func(out *shuffle.Buffer) {
+		t.Within(block.Dataset, block.Partition, func(t *Task) { inputs = grouper.Sort(t) })
 		for i, input := range inputs {
 			reader := input.Read(0)
 			for key, value, ok := reader.Next(); ok; key, value, ok = reader.Next() {
@@ -71,7 +74,8 @@ func readCached[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
 // cache stores what fill adds, which must be to each part in turn.
 func cache(t *Task, block plan.BlockID, level shuffle.Level, parts int, fill func(*shuffle.Buffer)) {
 	w := shuffle.NewWriter(t.Env(), shuffle.Name{Block: block}, parts, false, level)
-	if fill(w.Buffer); t.Failed() {
+	w.Note = Encode(t.Record(func() { fill(w.Buffer) }))
+	if t.Failed() {
 		return // User code swallowed the failure, so records may be missing.
 	}
 	fingerprint, kept := w.Finish()

@@ -26,6 +26,8 @@ type stageCode struct {
 type dataset struct {
 	op    any
 	level shuffle.Level
+	// skippable says that a cache hit may keep the dataset from being computed.
+	skippable bool
 }
 
 // taskData is what they receive of each task.

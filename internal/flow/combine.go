@@ -2,6 +2,7 @@ package flow
 
 import (
 	"bytes"
+	"reflect"
 
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/internal/shuffle"
@@ -71,8 +72,7 @@ func seed(t *Task) uint64 { return uint64(t.Dataset())<<32 | uint64(t.Partition(
 func (c *combiner[V, C]) drain() {
 	n := int64(c.batch.Fold(c.fold.First, c.fold.Add))
 	if c.records += n; c.measure != nil {
-		const growthPerRecord = 32
-		c.heap += n * growthPerRecord
+		c.heap += n * (32 + 2*int64(reflect.TypeFor[V]().Size())) // As if each were appended to a slice.
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 type compiler struct {
 	d     *Driver
 	files fileAccess
+	// sideEffects applies to the shuffles.
+	sideEffects bool
 	// fresh are the shuffles among the stages, which count as defined once the job is submitted.
 	fresh  map[*Shuffle]bool
 	stages []*plan.Stage
@@ -21,8 +23,15 @@ type compiler struct {
 // stage appends the stage that drains the given partitions of root, after any that it reads.
 func (c *compiler) stage(s *plan.Stage, root *Node, partitions []int, sink Sink, files fileAccess) error {
 	code := &stageCode{program: c.d.ID(), datasets: map[plan.DatasetID]dataset{}, sink: sink, limit: c.d.OperatorLimit(), files: files}
-	for _, n := range fused(root) {
-		code.datasets[n.id] = dataset{n.Op, n.level}
+	nodes, skippable := fused(root), map[*Node]bool{}
+	for _, n := range slices.Backward(nodes) {
+		skippable[n] = skippable[n] || n.level != 0
+		for _, parent := range n.Parents {
+			skippable[parent.Node] = skippable[parent.Node] || skippable[n]
+		}
+	}
+	for _, n := range nodes {
+		code.datasets[n.id] = dataset{n.Op, n.level, skippable[n]}
 		s.Operators = append(s.Operators, plan.Operator{Dataset: n.id, Name: n.Name, Cached: n.level != 0})
 		for _, parent := range n.Shuffles {
 			if !slices.Contains(s.Parents, parent.id) {
@@ -54,7 +63,7 @@ func (c *compiler) shuffle(s *Shuffle) error {
 	if s.MayWriteFiles {
 		files = c.files
 	}
-	stage := &plan.Stage{ID: s.id, Name: s.over.Name, Reducers: s.Reducers, Durable: s.Durable}
+	stage := &plan.Stage{ID: s.id, Name: s.over.Name, Reducers: s.Reducers, Durable: s.Durable, SideEffects: c.sideEffects}
 	return c.stage(stage, s.over, All(s.over), s.sink, files)
 }
 

@@ -31,7 +31,8 @@ type program struct {
 	capacity plan.Capacity
 	ledger   Ledger
 	// Stages and datasets draw on one sequence, so either can name a scope.
-	ids, jobs atomic.Int64
+	ids, jobs   atomic.Int64
+	sourceBytes atomic.Int64
 	// defining orders the definitions of stages, and guards the nodes' levels.
 	defining sync.Mutex
 

@@ -55,23 +55,22 @@ func NewFile(t *Task) *File {
 	return f
 }
 
-// Create names the file. The output's Suffix, if it has one, replaces extension. A file whose
-// format compresses its own content is not compressed again.
-func (f *File) Create(name, extension string, compressed bool) {
+// Create names the file. A file whose format
+// compresses its own content is not compressed again.
+func (f *File) Create(name string, compressed bool) {
 	t := f.task
 	access, files := codeOf(t).files, filesOf(t)
 	if access.discard {
 		f.Writer = io.Discard
 		return
 	}
-	if access.output == nil {
-		t.Fail(executor.Permanent(errors.New("a named output can be written only by a job that is being saved, and in an RDD only after its last shuffle")))
+	if access.output == nil || codeOf(t).datasets[t.Dataset()].skippable {
+		t.Fail(executor.Permanent(errors.New("a named output can be written only by a job that is being saved, and in an RDD only after its last shuffle and its last cached dataset")))
 	}
 	if files.attempt == nil {
 		files.attempt = commit.NewAttempt(t.Context(), t.Config().Conf, access.output.Target, t.Assignment().Attempt.String())
 		t.OnFailure(files.attempt.Abort)
 	}
-	name += cmp.Or(access.output.Suffix, extension)
 	create := func(name string) {
 		file, err := files.attempt.Create(name)
 		t.Check(err)
@@ -88,6 +87,14 @@ func (f *File) Create(name, extension string, compressed bool) {
 	}
 	_, err := f.early.WriteTo(f.Writer)
 	t.Check(err)
+}
+
+// Suffix returns what ends the name of a file whose format has the given extension.
+func Suffix(t *Task, extension string) string {
+	if output := codeOf(t).files.output; output != nil {
+		return cmp.Or(output.Suffix, extension)
+	}
+	return extension
 }
 
 // Close makes the file durable.

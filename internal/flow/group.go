@@ -48,6 +48,9 @@ func (g *Groups[K]) Group() Group {
 // Len returns the number of values.
 func (g Group) Len() int { return g.n }
 
+// Size returns the bytes that it holds in memory.
+func (g Group) Size() int { return len(g.data) }
+
 // WalkGroup decodes each value afresh, until yield returns false.
 func WalkGroup[V any](g Group, decode func(*codec.Decoder) V, decoder *codec.Decoder, yield func(V) bool) {
 	var frames shuffle.Frames

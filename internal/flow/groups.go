@@ -122,23 +122,25 @@ func Each[K, V any](g *Groups[K], reduce func(K, iter.Seq[V]) bool) {
 	// Groups take turns at a few iterators. That catches one that is kept past its group,
 	// without an allocation for each.
 	var iterators [61]iter.Seq[V]
-	turn := 0
+	turn, walked := 0, false
 	for g.Next() {
+		walked = false
 		if turn++; turn == len(iterators) {
 			turn = 0
 		}
 		if iterators[turn] == nil {
 			mine := turn
 			iterators[turn] = func(yield func(V) bool) {
-				if mine != turn || !g.inGroup {
+				if mine != turn || walked {
 					t.Fail(executor.Permanent(errors.New("a key's values can be walked only once, before the next key: collect them with slices.Collect to use them again")))
 				}
 				for g.inGroup {
 					decoder.Data = g.NextValue()
 					if !yield(decode(decoder)) {
-						return
+						return // A later walk goes on from here.
 					}
 				}
+				walked = true
 			}
 		}
 		if !reduce(g.Key, iterators[turn]) {

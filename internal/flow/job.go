@@ -26,14 +26,45 @@ type Action struct {
 	// SideEffects and MaxRunning are as in plan.Stage.
 	SideEffects bool
 	MaxRunning  int
+	// MapSideEffects gives SideEffects to the shuffles that the action runs.
+	MapSideEffects bool
 }
 
 // A Result is what an Action's winning attempts produced.
 type Result struct {
 	// Values has what the Sink returned for each of the partitions.
-	Values   [][]byte
-	Files    []commit.File
-	Counters plan.Counters
+	Values [][]byte
+	Files  []commit.File
+
+	ledger *Ledger
+	node   *Node
+	stage  plan.StageID
+	tally  plan.Counters
+}
+
+// Counters returns the built-in counters of the action's job, and the user's for all of the
+// dataset's lineage, even where an earlier job did that work.
+func (r Result) Counters() plan.Counters {
+	if r.node == nil {
+		return nil
+	}
+	ids := map[plan.DatasetID]bool{plan.DatasetID(r.stage): true}
+	var visit func(*Node)
+	visit = func(n *Node) {
+		if ids[n.id] {
+			return
+		}
+		ids[n.id] = true
+		for _, parent := range n.Parents {
+			visit(parent.Node)
+		}
+		for _, s := range n.Shuffles {
+			ids[plan.DatasetID(s.id)] = true
+			visit(s.over)
+		}
+	}
+	visit(r.node)
+	return r.ledger.total(builtIn(r.tally), func(id plan.DatasetID) bool { return ids[id] })
 }
 
 // Run runs an Action, and any shuffles that it needs and that have not run yet.
@@ -51,10 +82,10 @@ func (d *Driver) Run(a Action) (Result, error) {
 		stage plan.StageID
 		index int
 	}
-	result := Result{Values: make([][]byte, len(a.Partitions))}
+	result := Result{Values: make([][]byte, len(a.Partitions)), ledger: &d.p.ledger, node: a.Node, stage: stage.ID}
 	files := map[task][]commit.File{}
 	room := conf.MaxResultSize.Get(d.p.conf)
-	result.Counters, err = pending.Wait(d.ctx, func(win driver.Win) error {
+	result.tally, err = pending.Wait(d.ctx, func(win driver.Win) error {
 		var r taskResult
 		if len(win.Outcome.Result) > 0 {
 			r = Decode[taskResult](win.Outcome.Result)
@@ -72,7 +103,7 @@ func (d *Driver) Run(a Action) (Result, error) {
 		}
 		return nil
 	})
-	d.p.ledger.addJob(result.Counters)
+	d.p.ledger.addJob(result.tally)
 	if err != nil {
 		return Result{}, err
 	}
@@ -90,7 +121,7 @@ func (d *Driver) Run(a Action) (Result, error) {
 func (d *Driver) submit(a Action, stage *plan.Stage) (job *driver.Pending, rerun bool, err error) {
 	d.p.defining.Lock()
 	defer d.p.defining.Unlock()
-	c := compiler{d: d, files: fileAccess{a.Output, a.Rehearsal}, fresh: map[*Shuffle]bool{}}
+	c := compiler{d: d, sideEffects: a.MapSideEffects, files: fileAccess{a.Output, a.Rehearsal}, fresh: map[*Shuffle]bool{}}
 	if err := c.stage(stage, a.Node, a.Partitions, a.Sink, c.files); err != nil {
 		return nil, false, err
 	}

@@ -82,6 +82,8 @@ func chainReader[V any](x *Index) func(place uint32) (V, uint32) {
 type Join[K, P, B any] struct {
 	// KeepProbe and KeepBuild also emit that side's records that have no partner.
 	KeepProbe, KeepBuild bool
+	// Depth is the number of joins that run while this one holds its building side.
+	Depth int
 	// Emit is given nil for a missing partner. The pointers are valid during the call, and
 	// what they point to is the receiver's own.
 	Emit func(key K, probe *P, build *B)
@@ -95,13 +97,14 @@ type Join[K, P, B any] struct {
 func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit func(K, B))) {
 	x, add, finish := newIndex[B](t)
 	var sorted *shuffle.Buffer
-	limit := t.Env().Limit
+	// The shares of a chain of any length add up to less than three limits.
+	limit := t.Env().Limit / int64(max(j.Depth*j.Depth, 1))
 	j.shuffled = true
 	build(keyed[K](func(key string, value B) {
 		if j.sample.due() {
 			j.sample.note(key)
 		}
-		if add(key, value); sorted != nil || x.table.Size()+int64(cap(x.arena)) < limit {
+		if add(key, value); sorted != nil || x.table.Size()+int64(cap(x.arena)) < max(limit, 64<<10) {
 			return
 		}
 		finish()
@@ -121,6 +124,9 @@ func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit
 		return
 	}
 	defer sorted.Close()
+	if j.Depth > 1 {
+		sorted.Spill()
+	}
 	j.merge(t, probe, sorted)
 }
 

@@ -49,22 +49,36 @@ func (l *Ledger) addJob(counters plan.Counters) {
 	if l.builtIn == nil {
 		l.builtIn = plan.Counters{}
 	}
-	for c, n := range counters {
-		if c.Group == plan.TaskGroup || c.Group == plan.FileGroup || c.Group == plan.JobGroup {
-			l.builtIn[c] += n
-		}
-	}
+	l.builtIn.Add(builtIn(counters))
+}
+
+func builtIn(counters plan.Counters) plan.Counters {
+	counters = maps.Clone(counters)
+	maps.DeleteFunc(counters, func(c plan.Counter, _ int64) bool {
+		return c.Group != plan.TaskGroup && c.Group != plan.FileGroup && c.Group != plan.JobGroup
+	})
+	return counters
 }
 
 // Counters returns the program's totals.
 func (l *Ledger) Counters() plan.Counters {
 	l.mu.Lock()
+	engine := maps.Clone(l.builtIn)
+	l.mu.Unlock()
+	return l.total(engine, func(plan.DatasetID) bool { return true })
+}
+
+// total returns the engine's counters with what users counted in the chosen datasets.
+func (l *Ledger) total(engine plan.Counters, chosen func(plan.DatasetID) bool) plan.Counters {
+	l.mu.Lock()
 	defer l.mu.Unlock()
 	total := plan.Counters{}
 	for _, u := range l.updates {
-		total.Add(u.Counters)
+		if chosen(u.Dataset) {
+			total.Add(u.Counters)
+		}
 	}
-	maps.Copy(total, l.builtIn)
+	maps.Copy(total, engine)
 	return total
 }
 

@@ -81,6 +81,35 @@ func (d *Driver) Add(n *Node) *Node {
 	return n
 }
 
+// AddSource is Add for a Node that has no parents, and whose Size is known.
+func (d *Driver) AddSource(n *Node) *Node {
+	d.p.sourceBytes.Add(n.Size)
+	return d.Add(n)
+}
+
+// Plausible bounds an estimate by the size of all the program's sources. A loop that unites a
+// dataset with itself would otherwise double it in each round.
+func (d *Driver) Plausible(size int64) int64 { return min(size, 4*d.p.sourceBytes.Load()) }
+
+// Joins returns the most joins that are under way at once while a partition of n is computed,
+// counting back as far as shuffles and cached datasets.
+func (d *Driver) Joins(n *Node) int {
+	d.p.defining.Lock()
+	defer d.p.defining.Unlock()
+	depths := map[*Node]int{}
+	for _, m := range fused(n) {
+		for _, parent := range m.Parents {
+			if parent.level == 0 {
+				depths[m] = max(depths[m], depths[parent.Node])
+			}
+		}
+		if _, joins := m.Op.(interface{ HoldsIndex() }); joins {
+			depths[m]++
+		}
+	}
+	return depths[n]
+}
+
 // Derive adds a Node whose partitions each come from the same partition of parent.
 func (d *Driver) Derive(name string, parent *Node, op any) *Node {
 	return d.Add(&Node{Name: name, Op: op, Partitions: parent.Partitions, Parents: []Parent{{Node: parent}}, Size: parent.Size})
@@ -100,7 +129,7 @@ func (d *Driver) Concat(name string, parents []*Node) (n *Node, starts []int) {
 			return []int{p - start}
 		}})
 		n.Partitions += count
-		n.Size += parent.Size
+		n.Size = d.Plausible(n.Size + parent.Size)
 	}
 	return n, starts
 }

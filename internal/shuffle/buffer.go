@@ -29,7 +29,7 @@ type Buffer struct {
 // NewBuffer returns an empty Buffer.
 func NewBuffer(env *Env, partitions int, sorted bool) *Buffer {
 	b := &Buffer{env: env, sorted: sorted, buckets: make([]bucket, partitions), room: env.Limit}
-	b.overflow = b.spill
+	b.overflow = b.Spill
 	if sorted {
 		b.perRecord = 2 * entrySize
 	}
@@ -61,7 +61,8 @@ func (b *Buffer) grow(bucket *bucket, n int) {
 	b.room -= int64(bucket.grow(n + recordOverhead))
 }
 
-func (b *Buffer) spill() {
+// Spill moves what is held to disk.
+func (b *Buffer) Spill() {
 	if b.file == nil {
 		b.file = b.env.newSpillFile()
 	}

@@ -129,11 +129,11 @@ func encodedSize(frames [][]byte) (size int64) {
 }
 
 // Cached returns the parts of a cached partition, or nil if this executor does not have it.
-func (e *Env) Cached(block plan.BlockID) ([]*Reader, plan.CachedBlock) {
+func (e *Env) Cached(block plan.BlockID) (parts []*Reader, note []byte, found plan.CachedBlock) {
 	name := Name{Block: block}
 	out, ok := e.Store.get(name)
 	if !ok {
-		return nil, plan.CachedBlock{}
+		return nil, nil, found
 	}
 	readers := make([]*Reader, out.parts)
 	for p := range readers {
@@ -143,5 +143,5 @@ func (e *Env) Cached(block plan.BlockID) ([]*Reader, plan.CachedBlock) {
 		})
 		readers[p] = NewReader(s.frames)
 	}
-	return readers, plan.CachedBlock{ID: block, Fingerprint: out.fingerprint, Size: out.bytes, Stored: true}
+	return readers, out.note, plan.CachedBlock{ID: block, Fingerprint: out.fingerprint, Size: out.bytes, Stored: true}
 }

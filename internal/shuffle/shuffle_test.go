@@ -222,7 +222,7 @@ func TestEvictionTakesTheLeastRecentlyUsedOfOtherDatasets(t *testing.T) {
 	if err := env.Store.SpillAll(); err != nil {
 		t.Fatal(err)
 	}
-	if readers, _ := env.Cached(block(2, 0)); readers == nil || !slices.Equal(readAll(readers[0], 0), records) {
+	if readers, _, _ := env.Cached(block(2, 0)); readers == nil || !slices.Equal(readAll(readers[0], 0), records) {
 		t.Error("a partition that may be on disk was lost")
 	}
 }

@@ -38,6 +38,7 @@ type output struct {
 	name  Name
 	level Level
 	parts int
+	note  []byte
 	// fingerprint and bytes describe the records.
 	fingerprint uint64
 	bytes       int64

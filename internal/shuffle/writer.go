@@ -22,6 +22,9 @@ const (
 // A Writer is a Buffer whose content ends up in the Store: a task's shuffle output, or a cached partition.
 type Writer struct {
 	*Buffer
+	// Note is kept with a cached partition, and returned with it.
+	Note []byte
+
 	name  Name
 	level Level
 	// reserved is the part of the Store's memory that the writer has grown into.
@@ -65,7 +68,7 @@ func (w *Writer) makeRoom() {
 	case w.level == Memory:
 		w.drop()
 	default:
-		w.spill()
+		w.Spill()
 	}
 	_ = (*reservation)(w).Close()
 }
@@ -74,7 +77,7 @@ func (w *Writer) makeRoom() {
 func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 	defer w.Close()
 	defer w.env.close((*reservation)(w))
-	out := &output{name: w.name, level: w.level, parts: len(w.buckets)}
+	out := &output{name: w.name, level: w.level, parts: len(w.buckets), note: w.Note}
 	switch inMemory := w.reserve(w.env.Limit - w.room - w.perRecord*w.Records); {
 	case inMemory:
 		out.partitions = make([][][]byte, len(w.buckets))
