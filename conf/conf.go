@@ -113,7 +113,7 @@ func check(key, value string) error {
 			return fmt.Errorf("setting %s=%q: %w", key, value, err)
 		}
 	} else if strings.HasPrefix(key, "millrace.") {
-		return fmt.Errorf("unknown setting %s; did you mean %s?", key, closestKey(key)) //nolint:staticcheck // The message is a question.
+		return fmt.Errorf("unknown setting %s; did you mean %s?", key, closestKey(key))
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ func catch(f func()) (err error) {
 
 // randomRecords has keys with long common prefixes, zero bytes and repeats, and a few huge records.
 func randomRecords(random *rand.Rand, n, partitions int) []record {
-	prefix := strings.Repeat("p", random.IntN(3)*random.IntN(20))
+	prefix := strings.Repeat("p", random.IntN(4)*random.IntN(20))
 	alphabet, longest := []string{"\x00\xff", "\x00\x01ab\xff", "abcdefghijklmnopqrstuvwxyz"}[random.IntN(3)], 1+random.IntN(24)
 	records := make([]record, n)
 	for i := range records {

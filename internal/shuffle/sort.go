@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"runtime"
@@ -138,7 +139,7 @@ func (s *sorter) few(entries []entry, depth int) {
 // ties orders entries whose prefixes are equal. It loops rather than recurses while they
 // stay equal, because keys can be megabytes long.
 func (s *sorter) ties(entries []entry, depth int) {
-	for {
+	for again := false; ; again = true {
 		rest := entries[0].rest()
 		if slices.ContainsFunc(entries, func(e entry) bool { return e.rest() != rest }) {
 			// Zero bytes look like padding, so the shorter key goes first.
@@ -150,13 +151,13 @@ func (s *sorter) ties(entries []entry, depth int) {
 		if rest < longer {
 			return
 		}
-		depth += 8
+		if depth += 8; again { // One pass finds the end of a long common prefix.
+			depth += s.commonLength(entries, depth)
+		}
 		var differing uint64
 		for i := range entries {
 			e := &entries[i]
-			record := s.frames[e.frame][e.offset():]
-			keyStart, keyEnd, _ := bounds(record)
-			key := record[keyStart+depth : keyEnd]
+			key := s.key(*e)[depth:]
 			e.prefix, e.place = keyPrefix(key), e.place&^15|uint32(min(len(key), longer))
 			differing |= e.prefix ^ entries[0].prefix
 		}
@@ -165,6 +166,29 @@ func (s *sorter) ties(entries []entry, depth int) {
 		}
 	}
 	s.byPrefix(entries, depth)
+}
+
+func (s *sorter) key(e entry) []byte {
+	record := s.frames[e.frame][e.offset():]
+	keyStart, keyEnd, _ := bounds(record)
+	return record[keyStart:keyEnd]
+}
+
+// commonLength returns how many bytes from depth on all the keys share.
+func (s *sorter) commonLength(entries []entry, depth int) int {
+	common := s.key(entries[0])[depth:]
+	for _, e := range entries {
+		if key := s.key(e)[depth:]; !bytes.HasPrefix(key, common) {
+			n := 0
+			for n < len(key) && key[n] == common[n] {
+				n++
+			}
+			if common = common[:n]; n == 0 {
+				break
+			}
+		}
+	}
+	return len(common)
 }
 
 // gather copies the records, size bytes in all, into frames in the order of their entries.

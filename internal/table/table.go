@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"runtime"
 
 	"github.com/zeebo/xxh3"
 
@@ -150,6 +151,9 @@ func (t *Table[V]) All() iter.Seq2[[]byte, *V] {
 	return func(yield func([]byte, *V) bool) {
 		var slab []byte
 		for i := range t.slots {
+			if i%minSlots == 0 && len(t.arena) > 0 {
+				t.touchKeys(t.slots[i : i+minSlots])
+			}
 			s := &t.slots[i]
 			if s.b == 0 {
 				continue
@@ -169,6 +173,19 @@ func (t *Table[V]) All() iter.Seq2[[]byte, *V] {
 			}
 		}
 	}
+}
+
+// touchKeys loads the slots' long keys, which lie in no order, so that the misses overlap.
+func (t *Table[V]) touchKeys(slots []slot[V]) {
+	var sum byte
+	for i := range slots {
+		at := slots[i].b
+		if at < longTag {
+			at = 0
+		}
+		sum += t.arena[at&placeMask]
+	}
+	runtime.KeepAlive(sum)
 }
 
 // Values walks the values alone.
