@@ -67,7 +67,7 @@ func Summarize(ctx context.Context, fsys FS, root Info) (Summary, error) {
 	err := Walk(ctx, fsys, root, func(info Info) error {
 		if info.IsDir() {
 			s.Dirs++
-		} else {
+		} else if info.Name == root.Name || !IsChecksum(fsys, info) {
 			s.Files++
 			s.Bytes += info.Size
 		}

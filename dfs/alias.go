@@ -14,20 +14,58 @@ func Contains(ctx context.Context, a FS, dir string, b FS, name string) bool {
 	return Within(RealName(b, name), RealName(a, dir)) && SameStore(ctx, a, b, dir)
 }
 
-// SameStore reports whether a and b are one store. It recognises a namenode under two
-// addresses by near, or its nearest ancestor, having the same time to the millisecond in both.
+// SameStore reports whether a and b are one store. It recognises a namenode under two addresses
+// by what no copy keeps and no write changes: the inode number of near, or of its nearest
+// ancestor, and the block pool of a file there.
 func SameStore(ctx context.Context, a, b FS, near string) bool {
-	_, aIsHDFS := a.(HDFS)
-	if _, bIsHDFS := b.(HDFS); !aIsHDFS || !bIsHDFS || a.URI() == b.URI() {
+	first, aIsHDFS := a.(*hdfsFS)
+	second, bIsHDFS := b.(*hdfsFS)
+	if !aIsHDFS || !bIsHDFS || a.URI() == b.URI() {
 		return a.URI() == b.URI()
 	}
 	for ; ; near = path.Dir(near) {
-		ours, err := a.Stat(ctx, near)
-		if !IsMissing(err) || near == "/" {
-			theirs, otherErr := b.Stat(ctx, near)
-			return err == nil && otherErr == nil && ours.ModTime.Equal(theirs.ModTime)
+		ours, err := first.status(ctx, "stat", near)
+		if near != "/" && (IsMissing(err) || errors.Is(err, os.ErrPermission)) {
+			continue
+		} else if err != nil {
+			return false
+		}
+		// Every namenode counts its inodes from the same number, so equal ones prove little.
+		theirs, err := second.status(ctx, "stat", near)
+		return err == nil && ours.GetId() == theirs.GetId() &&
+			!poolsDiffer(ctx, first, second, hdfsInfo(near, ours)) && !poolsDiffer(ctx, second, first, hdfsInfo(near, theirs))
+	}
+}
+
+// poolsDiffer looks at or below root for a file that has a block in a, and reports whether b
+// lacks it or has it in another pool. Finding none, it gives false, which refuses an overlap.
+func poolsDiffer(ctx context.Context, a, b *hdfsFS, root Info) bool {
+	const mostCalls = 1000
+	for todo, calls := []Info{root}, 0; len(todo) > 0 && calls < mostCalls; {
+		next := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if next.IsDir() {
+			entries, _ := a.List(ctx, next.Name) // Another directory will do.
+			todo = append(todo, entries...)
+			calls++
+		} else if next.Size > 0 {
+			// Asking b first keeps a file that is removed meanwhile from counting.
+			if theirs, ours := b.poolOf(ctx, next.Name), a.poolOf(ctx, next.Name); ours != "" {
+				return ours != theirs
+			}
+			calls++
 		}
 	}
+	return false
+}
+
+// poolOf returns the block pool of a file, which names its namespace, or "" if it cannot tell.
+func (h *hdfsFS) poolOf(ctx context.Context, name string) string {
+	located, _ := h.locate(ctx, name)
+	if blocks := located.GetBlocks(); len(blocks) > 0 {
+		return blocks[0].GetBlock().GetPool()
+	}
+	return ""
 }
 
 // RealName resolves the symbolic links in as much of a local name as exists.

@@ -162,6 +162,22 @@ func IsMissing(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrNotDir)
 }
 
+// Delete removes a directory with all below it, or a file with its checksum file (see
+// [IsChecksum]). Unlike RemoveAll, it spares the S3 keys that start with a file's name and a
+// slash. A missing name is no error.
+func Delete(ctx context.Context, fsys FS, info Info) error {
+	if info.IsDir() {
+		return fsys.RemoveAll(ctx, info.Name)
+	}
+	if err := fsys.Remove(ctx, info.Name); err != nil && !IsMissing(err) {
+		return err
+	}
+	if IsLocal(fsys) {
+		_ = syscall.Unlink(path.Join(path.Dir(info.Name), "."+info.Base()+".crc")) // Most files have none.
+	}
+	return nil
+}
+
 // ReadFile returns the contents of a file.
 func ReadFile(ctx context.Context, fsys FS, name string) ([]byte, error) {
 	r, err := fsys.Open(ctx, name)

@@ -15,7 +15,7 @@ import (
 func HasGlob(name string) bool { return strings.ContainsAny(name, `*?[{\`) }
 
 // Glob returns what matches a pattern, in name order. No match is no error, and names that
-// start with a dot or an underscore match like any other.
+// start with a dot or an underscore match like any other, except those of [IsChecksum].
 //
 // The syntax is Hadoop's: * ? [a-z] [^a-z] {a,b/c}, and \ before a character to take it
 // literally. An element that is the exact name of an entry matches that entry alone, so a
@@ -62,6 +62,7 @@ func globBelow(ctx context.Context, fsys FS, dir string, elements []string, foun
 	for _, entry := range entries {
 		switch {
 		case !MatchElement(elements[0], entry.Base()):
+		case IsChecksum(fsys, entry) && entry.Base() != elements[0]:
 		case len(elements) == 1:
 			found = append(found, entry)
 		case entry.IsDir():

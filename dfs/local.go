@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -117,6 +118,12 @@ func (localFS) Touch(_ context.Context, name string) error {
 
 // IsLocal reports whether fsys is this machine's file system.
 func IsLocal(fsys FS) bool { return fsys.URI() == localURI }
+
+// IsChecksum reports whether entry is a .NAME.crc file, which Hadoop writes beside each local
+// file and leaves out of every listing.
+func IsChecksum(fsys FS, entry Info) bool {
+	return strings.HasSuffix(entry.Name, ".crc") && strings.HasPrefix(entry.Base(), ".") && !entry.IsDir() && IsLocal(fsys)
+}
 
 // SyncDir makes the changes to a directory's entries durable. Only local ones need it.
 func SyncDir(fsys FS, dir string) error {

@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// ErrChanged is what reading gives once the file has been replaced or shortened.
+// ErrChanged is what reading gives once the file has been replaced or shortened, and what
+// [CopyFile] gives after any change.
 var ErrChanged = errors.New("the file changed while it was being read")
 
 const (

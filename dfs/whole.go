@@ -165,20 +165,50 @@ func Copy(ctx context.Context, dst io.Writer, src io.Reader, progress func(n int
 	return context.Cause(ctx)
 }
 
-// CopyFile copies a file from one store to another, by way of [CreateWhole].
+// CopyFile copies a file from one store to another, by way of [CreateWhole]. If the file changes
+// meanwhile, it fails with [ErrChanged] and makes no copy.
 func CopyFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) error {
-	r, err := from.Open(ctx, fromName)
+	_, err := copyFile(ctx, to, toName, from, fromName, options, progress)
+	return err
+}
+
+// MoveFile is [CopyFile], and then deletes the source if it has still not changed.
+func MoveFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) error {
+	source, err := copyFile(ctx, to, toName, from, fromName, options, progress)
 	if err != nil {
 		return err
+	} else if err := checkUnchanged(ctx, from, source); err != nil {
+		return err
+	}
+	return Delete(ctx, from, source)
+}
+
+func copyFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) (source Info, _ error) {
+	r, err := from.Open(ctx, fromName)
+	if err != nil {
+		return Info{}, err
 	}
 	defer r.Close()
 	w, err := CreateWhole(ctx, to, toName, options)
 	if err != nil {
-		return err
+		return Info{}, err
 	}
 	defer w.Abort()
 	if err := Copy(ctx, w, r, progress); err != nil {
-		return err
+		return Info{}, err
+	} else if err := checkUnchanged(ctx, from, r.Info()); err != nil {
+		return Info{}, err
 	}
-	return w.Close()
+	return r.Info(), w.Close()
+}
+
+func checkUnchanged(ctx context.Context, fsys FS, was Info) error {
+	if !was.Mode.IsRegular() {
+		return nil // A pipe's time changes with every write.
+	}
+	now, err := fsys.Stat(ctx, was.Name)
+	if IsMissing(err) || err == nil && (now.Size != was.Size || !now.ModTime.Equal(was.ModTime)) {
+		return pathError("copy", Display(fsys, was.Name), ErrChanged)
+	}
+	return err
 }

@@ -100,7 +100,7 @@ func Recover(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string) error 
 }
 
 // ListFinished lists a directory that is to be copied whole. It refuses an unfinished commit,
-// and leaves out what jobs and copies are still writing.
+// and leaves out what jobs and copies are still writing, and Hadoop's local checksum files.
 func ListFinished(ctx context.Context, fsys dfs.FS, dir string) ([]dfs.Info, error) {
 	entries, err := fsys.List(ctx, dir)
 	if err == nil {
@@ -109,5 +109,5 @@ func ListFinished(ctx context.Context, fsys dfs.FS, dir string) ([]dfs.Info, err
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(entries, func(e dfs.Info) bool { return IsWorkspace(e) || dfs.IsDraft(e) }), nil
+	return slices.DeleteFunc(entries, func(e dfs.Info) bool { return IsWorkspace(e) || dfs.IsDraft(e) || dfs.IsChecksum(fsys, e) }), nil
 }

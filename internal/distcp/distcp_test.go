@@ -94,3 +94,13 @@ func TestRefusalsChangeNothing(t *testing.T) {
 		d.Expect(before)
 	}
 }
+
+func TestMirrorIsAnotherCluster(t *testing.T) {
+	t.Parallel()
+	from, to := storetest.HDFS(t), storetest.HDFS(t) // Their directories have the same inode number.
+	from.Write(tree{"sub/a": "1"})
+	expectCounts(t, nil, 1, 0, "-update", "-p", from.URI(""), to.URI(""))
+	expectCounts(t, nil, 0, 1, "-update", "-p", from.URI(""), to.URI(""))
+	_, err := distcp(t, nil, "-update", from.URI(""), strings.Replace(from.URI(""), "127.0.0.1", "localhost", 1))
+	fails(t, err, nil, "overlap")
+}

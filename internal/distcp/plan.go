@@ -160,9 +160,9 @@ func (p *plan) makeDirs() error {
 
 // finish deletes only now, so that a failed copy loses nothing.
 func (p *plan) finish() error {
-	for name := range p.present {
+	for name, info := range p.present {
 		if _, wanted := p.wanted[name]; p.delete && !wanted {
-			if err := p.to.RemoveAll(p.ctx, name); err != nil {
+			if err := dfs.Delete(p.ctx, p.to, info); err != nil {
 				return err
 			}
 		}

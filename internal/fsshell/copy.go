@@ -253,8 +253,8 @@ func (c *copier) copyFile(src, target item, move bool, progress *progress) error
 	if options.Durable = c.command.name == "moveFromLocal"; c.has("p") {
 		options.Like = new(dfs.WithNames(src.fsys, src.Info))
 	}
-	if err := dfs.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add); err != nil || !move {
-		return err
+	if move {
+		return dfs.MoveFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
 	}
-	return src.fsys.Remove(c.ctx, src.Name)
+	return dfs.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
 }

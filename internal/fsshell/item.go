@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -194,6 +195,7 @@ func (s *shell) recursively(do func(item) error) func(item) error {
 
 func (s *shell) children(dir item) ([]item, error) {
 	entries, err := dir.fsys.List(s.ctx, dir.Name)
+	entries = slices.DeleteFunc(entries, func(entry dfs.Info) bool { return dfs.IsChecksum(dir.fsys, entry) })
 	return dir.childrenOf(entries), err
 }
 

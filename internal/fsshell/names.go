@@ -56,7 +56,7 @@ func (s *shell) mv(args []string) error {
 		switch {
 		case err != nil:
 			return err
-		case !dfs.SameStore(s.ctx, src.fsys, target.fsys, src.Name):
+		case src.fsys.URI() != target.fsys.URI():
 			return src.refuse(phrase("Does not match target filesystem"))
 		case target.exists:
 			return target.refuse(syscall.EEXIST)
@@ -94,7 +94,7 @@ func (s *shell) rm(args []string) error {
 				return s.keepingParent(it, nil)
 			}
 		}
-		err := s.keepingParent(it, it.fsys.RemoveAll(s.ctx, it.Name))
+		err := s.keepingParent(it, dfs.Delete(s.ctx, it.fsys, it.Info))
 		if err == nil {
 			s.printf("Deleted %s\n", it.shown)
 		}

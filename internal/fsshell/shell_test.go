@@ -210,3 +210,36 @@ func TestHelp(t *testing.T) {
 	}
 	expect(d, exitUsage, "-ls -fs hdfs://namenode /", "goes before -ls")
 }
+
+func TestLocalChecksumFilesAreHidden(t *testing.T) {
+	d := storetest.Local(t)
+	d.Write(tree{"out/a": "1", "out/.a.crc": "crc", "out/b.crc": "2"})
+	for command, want := range map[string]string{"-cat @/out/*": "12", "-ls -C @/out": "@/out/a\n@/out/b.crc\n", "-cat @/out/.a.crc": "crc"} {
+		if got := run(d, 0, command); got != want {
+			t.Errorf("%s printed %q, want %q", command, got, want)
+		}
+	}
+	expect(d, 0, "-du -s @/out", "2  2  @/out")
+	run(d, 0, "-getmerge @/out @/merged")
+	run(d, 0, "-put @/out @/put")
+	run(d, 0, "-moveFromLocal @/out @/moved")
+	d.Expect(tree{"merged": "12", "put/a": "1", "put/b.crc": "2", "moved/a": "1", "moved/b.crc": "2"})
+}
+
+func TestRemovingAnObjectSparesItsPrefix(t *testing.T) {
+	t.Parallel()
+	d := storetest.S3(t)
+	d.Write(tree{"data": "1"})
+	d.Write(tree{"data/part": "2"})
+	run(d, 0, "-rm @/data")
+	d.Expect(tree{"data/part": "2"})
+}
+
+func TestMoveStaysInOneCluster(t *testing.T) {
+	t.Parallel()
+	from, to := storetest.HDFS(t), storetest.HDFS(t)
+	from.Write(tree{"a": "1"})
+	run(from, 0, "-cp -p @/a "+to.URI("a"))
+	expect(from, 1, "-mv @/a "+to.URI("b"), "Does not match target filesystem")
+	from.Expect(tree{"a": "1"})
+}
