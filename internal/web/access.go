@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -29,12 +30,22 @@ func (s *Site) requireToken(next http.Handler) http.Handler {
 			http.Error(w, tokenHelp, http.StatusUnauthorized)
 			return
 		case strings.HasPrefix(r.URL.Path, "/api/") && strings.HasSuffix(r.Header.Get("Sec-Fetch-Site"), "-site"):
-			// Even a GET can start a profile, so another site may link to pages only.
+			// Another site may link to pages only.
 			http.Error(w, "This request came from another site.", http.StatusForbidden)
+			return
+		case strings.HasSuffix(r.URL.Path, "/profile") && !fromOwnPage(r):
+			// This is the one GET that acts.
+			http.Error(w, "Start a profile with the button on the job's page, or add token=TOKEN to this URL.", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// fromOwnPage needs the Referer, as browsers send Sec-Fetch-Site only over HTTPS and to localhost.
+func fromOwnPage(r *http.Request) bool {
+	page, err := url.Parse(r.Referer())
+	return r.Header.Get("Sec-Fetch-Site") == "same-origin" || err == nil && page.Host == r.Host
 }
 
 func withSafeHeaders(next http.Handler) http.Handler {

@@ -167,3 +167,20 @@ func TestHealthAndMetrics(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestOnlyOwnPagesStartProfiles(t *testing.T) {
+	s := newSite(t)
+	// A request that is let in gets as far as its bad duration.
+	for header, want := range map[string]int{
+		"X: none":                                http.StatusForbidden,
+		"Referer: http://other.example/":         http.StatusForbidden,
+		"Referer: http://example.com:81/":        http.StatusForbidden,
+		"Referer: http://example.com/jobs/job_2": http.StatusBadRequest,
+		"Sec-Fetch-Site: same-origin":            http.StatusBadRequest,
+		bearer:                                   http.StatusBadRequest,
+	} {
+		if got := request(s, "GET /api/jobs/job_2/profile?seconds=9999", header, cookieOf(s)).Code; got != want {
+			t.Errorf("%s: got %d, want %d", header, got, want)
+		}
+	}
+}
