@@ -1,6 +1,7 @@
 package conf
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -70,6 +71,31 @@ func TestMistakesNameTheirCause(t *testing.T) {
 	} {
 		if _, _, err := FromArgs(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
+		}
+	}
+}
+
+func TestWriteExact(t *testing.T) {
+	dir := t.TempDir()
+	want := map[string]string{"separator": "\x01", "empty": "", " odd key ": " \"a\\\r\n\xff<é> "}
+	if err := WriteExact(dir, want); err != nil {
+		t.Fatal(err)
+	}
+	if c, err := Load(dir); err != nil || !maps.Equal(c.Values(), want) {
+		t.Errorf("got %q, %v", c.Values(), err)
+	}
+}
+
+func TestIsSecret(t *testing.T) {
+	for want, keys := range map[bool]string{
+		true: `fs.s3a.secret.key fs.s3a.access.key fs.s3a.session.token millrace.kerberos.credentials fs.azure.account.key.x
+			--api-token PGPASSWORD -Dpassword dbPasswordFile secretkey awsSecretAccessKey GITHUB_TOKEN password2`,
+		false: "max.tokens tokenizer maxTokens text.tokenizer.class secretary sort.key",
+	} {
+		for _, key := range strings.Fields(keys) {
+			if IsSecret(key) != want {
+				t.Errorf("IsSecret(%s) is %v", key, !want)
+			}
 		}
 	}
 }

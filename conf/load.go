@@ -18,8 +18,8 @@ func Dir() string {
 	return cmp.Or(os.Getenv("MILLRACE_CONF_DIR"), os.Getenv("HADOOP_CONF_DIR"))
 }
 
-// Load reads whichever of core-site.xml, hdfs-site.xml and mapred-site.xml are in dir.
-// An empty dir gives the defaults.
+// Load reads whichever of core-site.xml, hdfs-site.xml and mapred-site.xml are in dir, and
+// what [WriteExact] has put there. An empty dir gives the defaults.
 func Load(dir string) (*Conf, error) {
 	values := map[string]string{}
 	if dir == "" {
@@ -37,7 +37,22 @@ func Load(dir string) (*Conf, error) {
 			return nil, err
 		}
 	}
+	if err := readExact(filepath.Join(dir, exactFile), values); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	return New(values)
+}
+
+func readExact(path string, values map[string]string) error {
+	text, err := os.ReadFile(path)
+	for line := range strings.Lines(string(text)) {
+		var key, value string
+		if _, err := fmt.Sscanf(line, "%q %q", &key, &value); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		values[key] = value
+	}
+	return err
 }
 
 // An element is a <property>, an <xi:include> or a <configuration> that holds more of them.

@@ -3,6 +3,7 @@ package conf
 import (
 	"errors"
 	"io/fs"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -97,13 +98,13 @@ func umask(s string) (fs.FileMode, error) {
 	return mask, nil
 }
 
+var (
+	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
+	// A word may have a prefix, as PGPASSWORD and authtoken do. "tokens" are counted, not kept secret.
+	secretWord = regexp.MustCompile(`(secret(s|[a-z]*key)?|passwords?|credentials?|token|(access|encryption|account)\.keys?)([^a-z]|$)`)
+)
+
 // IsSecret reports whether a key's value must never be shown or logged.
 func IsSecret(key string) bool {
-	key = strings.ToLower(key)
-	for _, word := range []string{"secret", "password", "credential", "token", "access.key", "encryption.key", "account.key"} {
-		if strings.Contains(key, word) {
-			return true
-		}
-	}
-	return false
+	return secretWord.MatchString(strings.ToLower(camelHump.ReplaceAllString(key, "${1}_${2}")))
 }

@@ -3,7 +3,10 @@ package conf
 import (
 	"bytes"
 	"encoding/xml"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -19,4 +22,17 @@ func Marshal(values map[string]string) []byte {
 	}
 	text.WriteString("</configuration>\n")
 	return text.Bytes()
+}
+
+// exactFile has a line for each setting: its key and its value, quoted as in Go.
+const exactFile = "millrace-exact-settings"
+
+// WriteExact makes dir a configuration directory from which [Load] gives just these values.
+// XML cannot, as it has no control characters and an empty value there means the default.
+func WriteExact(dir string, values map[string]string) error {
+	var text []byte
+	for key, value := range values {
+		text = fmt.Appendf(text, "%q %q\n", key, value)
+	}
+	return os.WriteFile(filepath.Join(dir, exactFile), text, 0o600)
 }

@@ -142,10 +142,12 @@ func (s *Server) attach(link *driverLink, attach *protocol.Attach) (*program, er
 	s.flush()          // Updates for an earlier connection must not reach this one.
 	if p.spec != nil { // A deployed driver does not know how its user started it.
 		spec.Description.Command, spec.Description.OptionsEnd = p.spec.Description.Command, p.spec.Description.OptionsEnd
+		spec.Description.Settings = p.spec.Description.Settings
 	}
 	p.spec, p.driver = spec, link
 	p.stopTimer()
-	link.news.Put(&protocol.News{Welcome: &protocol.Welcome{ID: spec.ID, Capacity: capacity, Command: spec.Description.Command, OptionsEnd: spec.Description.OptionsEnd}})
+	about := &spec.Description
+	link.news.Put(&protocol.News{Welcome: &protocol.Welcome{ID: spec.ID, Capacity: capacity, Command: about.Command, OptionsEnd: about.OptionsEnd, Settings: about.Settings}})
 	s.announce(p, capacity)
 	s.scheduler.Attach(spec.ID, attach.Policy, attach.Replay)
 	return p, nil

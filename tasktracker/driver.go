@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -117,5 +116,5 @@ func (t *tracker) writeSettings(spec *protocol.Program, dir string) error {
 			settings[key] = strings.Join(list, ",")
 		}
 	}
-	return os.WriteFile(filepath.Join(dir, "core-site.xml"), conf.Marshal(settings), 0o600)
+	return conf.WriteExact(dir, settings)
 }

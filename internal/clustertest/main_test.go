@@ -230,6 +230,9 @@ func sameLines(c *conf.Conf, out string, want []string) error {
 // program is what the test binary does as a driver of its own.
 func program(d *mr.Driver, args []string) error {
 	fmt.Println("driving", d.ID())
+	if separator, set := d.Conf().Lookup("my.separator"); set {
+		fmt.Printf("separator %q\n", separator)
+	}
 	if len(args) != 2 {
 		return mr.Usage("GATE OUT")
 	}

@@ -40,13 +40,14 @@ func readSecrets(c *conf.Conf) (map[string]string, error) {
 func describe(c *conf.Conf, options Options, command []string, masker *strings.Replacer) plan.ProgramStarted {
 	host, _ := os.Hostname()
 	started := plan.ProgramStarted{
-		Name: cmp.Or(conf.JobName.Get(c), options.Name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
+		Name: cmp.Or(masker.Replace(conf.JobName.Get(c)), options.Name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
 		User: dfs.User(c), Host: host, Settings: c.Values(),
 	}
-	for key := range started.Settings {
+	for key, value := range started.Settings {
 		if conf.IsSecret(key) {
-			started.Settings[key] = runner.Mask
+			value = runner.Mask
 		}
+		started.Settings[key] = masker.Replace(value)
 	}
 	if plugin := os.Getenv(ship.PluginVariable); plugin != "" {
 		command = append([]string{"millrace", "submit", plugin}, command[1:]...) // What the user would type.
@@ -57,10 +58,16 @@ func describe(c *conf.Conf, options Options, command []string, masker *strings.R
 		}
 	}
 	for _, arg := range command {
-		if key, _, ok := strings.Cut(arg, "="); ok && conf.IsSecret(key) {
+		if key, _, ok := strings.Cut(arg, "="); ok && namesSecret(key) {
 			arg = key + "=" + runner.Mask
 		}
 		started.Command = append(started.Command, masker.Replace(arg))
 	}
 	return started
+}
+
+// namesSecret judges what an argument has before its "=". A path is no key, but a URL's parameter is.
+func namesSecret(before string) bool {
+	key := before[strings.LastIndexAny(before, "?;")+1:]
+	return !strings.Contains(key, "/") && conf.IsSecret(key)
 }

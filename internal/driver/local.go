@@ -55,6 +55,7 @@ func openLocal(ctx context.Context, s *Session, c *conf.Conf, options Options) e
 		scheduler: scheduler.New(scheduler.Config{Epoch: uint64(now.Unix()), KillGrace: min(conf.KillGrace.Get(c), scheduler.StopWait)}, now),
 	}
 	s.id, s.backend = fmt.Sprintf("job_local%d_%08x", now.Unix(), rand.Uint32()), l
+	config.Log = runner.MaskedLog{Out: os.Stderr, Masker: l.masker}
 	l.runner = runner.New(config, l)
 	started := describe(c, options, os.Args, l.masker)
 	started.Local, started.Capacity = true, l.size
@@ -69,7 +70,7 @@ func openLocal(ctx context.Context, s *Session, c *conf.Conf, options Options) e
 }
 
 func localConfig(c *conf.Conf) (config executor.Config, err error) {
-	config = executor.Config{Conf: c, Slots: runtime.GOMAXPROCS(0), Memory: conf.ExecutorMemory.Get(c), Log: os.Stderr}
+	config = executor.Config{Conf: c, Slots: runtime.GOMAXPROCS(0), Memory: conf.ExecutorMemory.Get(c)}
 	if address := conf.JobTracker.Get(c); address != "local" && address != "local[*]" {
 		count, closed := strings.CutSuffix(strings.TrimPrefix(address, "local["), "]")
 		if config.Slots, err = strconv.Atoi(count); err != nil || !closed || config.Slots < 1 {

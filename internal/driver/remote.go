@@ -85,6 +85,9 @@ func openRemote(ctx context.Context, s *Session, c *conf.Conf, options Options) 
 	}
 	r.program.ID, r.masker, r.hangUp = os.Getenv(protocol.DeployedVariable), runner.Masker(r.program.Masked), hangUp
 	_ = os.Unsetenv(protocol.DeployedVariable) // Any further session is a program of its own.
+	if r.program.ID != "" {
+		r.program.Description.Settings = nil // References in ours have been expanded, perhaps to secrets.
+	}
 	stream, welcome, err := r.connect(life)
 	if err != nil {
 		return r.client.explain(err)
@@ -92,6 +95,7 @@ func openRemote(ctx context.Context, s *Session, c *conf.Conf, options Options) 
 	r.program.ID, r.size = welcome.ID, welcome.Capacity
 	s.id, s.backend = welcome.ID, r
 	r.program.Description.Command, r.program.Description.OptionsEnd = welcome.Command, welcome.OptionsEnd
+	r.program.Description.Settings = welcome.Settings
 	started := r.program.Description
 	started.Capacity = welcome.Capacity
 	r.observe(plan.Event{Time: time.Now(), ProgramStarted: &started})

@@ -48,9 +48,10 @@ type News struct {
 type Welcome struct {
 	ID       string
 	Capacity plan.Capacity
-	// Command and OptionsEnd are the program's as it was submitted.
+	// Command, OptionsEnd and Settings describe the program as it was submitted.
 	Command    []string
 	OptionsEnd int
+	Settings   map[string]string
 }
 
 // Calls of clients. Those that take a string take a program's id, except Drain.

@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/millrace-project/millrace/conf"
@@ -18,7 +20,8 @@ func SecretValues(c *conf.Conf, secrets map[string]string) (values []string) {
 	add := func(secret string) {
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) >= shortest {
-				values = append(values, line)
+				// Both slog and %q escape what they quote, and slog may quote what %q has.
+				values = append(values, slices.Compact([]string{line, escaped(line), escaped(escaped(line))})...)
 			}
 		}
 	}
@@ -35,6 +38,11 @@ func SecretValues(c *conf.Conf, secrets map[string]string) (values []string) {
 	return values
 }
 
+func escaped(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}
+
 // Masker replaces each of values with [Mask].
 func Masker(values []string) *strings.Replacer {
 	var pairs []string
@@ -42,4 +50,17 @@ func Masker(values []string) *strings.Replacer {
 		pairs = append(pairs, value, Mask)
 	}
 	return strings.NewReplacer(pairs...)
+}
+
+// A MaskedLog masks what is written to Out, which must come in whole lines.
+type MaskedLog struct {
+	Out    io.Writer
+	Masker *strings.Replacer
+}
+
+func (l MaskedLog) Write(lines []byte) (int, error) {
+	if _, err := io.WriteString(l.Out, l.Masker.Replace(string(lines))); err != nil {
+		return 0, err
+	}
+	return len(lines), nil
 }
