@@ -102,6 +102,11 @@ func newS3(s s3Settings) (FS, error) {
 	if u, err := url.Parse(host); err == nil && u.Host != "" {
 		host, options.Secure = u.Host+strings.TrimSuffix(u.Path, "/"), u.Scheme == "https"
 	}
+	transport, err := minio.DefaultTransport(options.Secure)
+	if err != nil {
+		return nil, err
+	}
+	options.Transport = fencedTransport{transport}
 	store := &s3FS{s3Settings: s}
 	if store.api, err = minio.NewCore(host, options); err != nil {
 		return nil, fmt.Errorf("%s=%s: %w", conf.S3Endpoint.Key, s.endpoint, err)
