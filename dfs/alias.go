@@ -6,13 +6,9 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-)
 
-// Contains reports whether name in b is dir in a, or lies below it, by whatever symbolic links
-// or addresses of a namenode they are reached.
-func Contains(ctx context.Context, a FS, dir string, b FS, name string) bool {
-	return Within(RealName(b, name), RealName(a, dir)) && SameStore(ctx, a, b, dir)
-}
+	"github.com/millrace-project/millrace/internal/fspath"
+)
 
 // SameStore reports whether a and b are one store. It recognises a namenode under two addresses
 // by what no copy keeps and no write changes: the inode number of near, or of its nearest
@@ -88,27 +84,8 @@ func followDangling(name string) string {
 	if !path.IsAbs(target) {
 		target = path.Join(path.Dir(name), target)
 	}
-	if target = path.Clean(target); Within(target, name) {
+	if target = path.Clean(target); fspath.Within(target, name) {
 		return name
 	}
 	return RealName(Local, target)
-}
-
-// CheckCopyable refuses an entry of a directory that copying the directory could not finish.
-func CheckCopyable(fsys FS, entry Info) error {
-	switch {
-	case entry.Mode&os.ModeSymlink != 0:
-		return errors.New("is a symbolic link that cannot be followed")
-	case !entry.IsDir() && !entry.Mode.IsRegular():
-		return errors.New("is not a regular file")
-	case entry.Link && entry.IsDir():
-		// A loop comes back to a directory that it has passed through.
-		target := RealName(fsys, entry.Name)
-		for dir := entry.Name; dir != "/"; {
-			if dir = path.Dir(dir); Within(RealName(fsys, dir), target) {
-				return errors.New("is a symbolic link to a directory that holds it")
-			}
-		}
-	}
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 	"github.com/millrace-project/millrace/internal/hdfstest"
 	"github.com/millrace-project/millrace/internal/minidfs"
 	"github.com/millrace-project/millrace/internal/storetest"
@@ -133,7 +134,7 @@ func TestApacheKerberos(t *testing.T) {
 		d := storetest.Open(t, c, fmt.Sprint("task", i))
 		d.Write(tree{"file": data})
 		d.Expect(tree{"file": data})
-		if info, _ := d.FS.Stat(ctx, d.Join("file")); info.Owner != "alice" || !dfs.Within(info.Name, "/user/alice") {
+		if info, _ := d.FS.Stat(ctx, d.Join("file")); info.Owner != "alice" || !fspath.Within(info.Name, "/user/alice") {
 			t.Errorf("a task wrote %s as %s", info.Name, info.Owner)
 		}
 		check(t, errorOf(d.FS.(dfs.HDFS).Checksum(ctx, d.Join("file"))))

@@ -11,7 +11,7 @@ import (
 )
 
 // ErrChanged is what reading gives once the file has been replaced or shortened, and what
-// [CopyFile] gives after any change.
+// copying it gives after any change.
 var ErrChanged = errors.New("the file changed while it was being read")
 
 const (

@@ -69,12 +69,6 @@ func Display(fsys FS, name string) string {
 	return strings.TrimPrefix(fsys.URI(), localURI) + name
 }
 
-// Within reports whether name is dir or lies below it.
-func Within(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, strings.TrimSuffix(dir, "/"))
-	return ok && (rest == "" || rest[0] == '/')
-}
-
 type location struct{ scheme, authority, name string }
 
 func parse(c *conf.Conf, text string) (location, error) {

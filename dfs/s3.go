@@ -17,6 +17,8 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // s3FS is one bucket. A directory exists if any key starts with its name and a slash; an
@@ -214,7 +216,7 @@ func (s *s3FS) Rename(ctx context.Context, from, to string) error {
 
 // replace deletes nothing until everything has been copied.
 func (s *s3FS) replace(ctx context.Context, from, to string) error {
-	if Within(to, from) {
+	if fspath.Within(to, from) {
 		return s.fail("rename", from+" to "+to, syscall.EINVAL)
 	}
 	object, err := s.head(ctx, "rename", from)

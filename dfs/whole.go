@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os/user"
 	"path"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -112,103 +110,6 @@ func CopyAttributes(ctx context.Context, fsys FS, name string, like Info) error 
 	_, noGroup := errors.AsType[user.UnknownGroupError](err)
 	if noUser || noGroup || errors.Is(err, fs.ErrPermission) {
 		return nil
-	}
-	return err
-}
-
-// WithNames returns a local file's info with its owner and group as names, not numbers.
-func WithNames(fsys FS, info Info) Info {
-	if IsLocal(fsys) {
-		info.Owner, info.Group = nameOf("u", info.Owner), nameOf("g", info.Group)
-	}
-	return info
-}
-
-var accountNames sync.Map
-
-func nameOf(kind, id string) string {
-	if name, ok := accountNames.Load(kind + id); ok {
-		return name.(string)
-	}
-	name := id
-	if kind == "u" {
-		if u, err := user.LookupId(id); err == nil {
-			name = u.Username
-		}
-	} else if g, err := user.LookupGroupId(id); err == nil {
-		name = g.Name
-	}
-	accountNames.Store(kind+id, name)
-	return name
-}
-
-var copyBuffers = sync.Pool{New: func() any { return new([1 << 20]byte) }}
-
-// Copy copies src to dst until it ends or ctx does, and tells progress of each piece's size.
-func Copy(ctx context.Context, dst io.Writer, src io.Reader, progress func(n int64)) error {
-	buffer := copyBuffers.Get().(*[1 << 20]byte)
-	defer copyBuffers.Put(buffer)
-	for ctx.Err() == nil {
-		n, err := src.Read(buffer[:])
-		if n > 0 {
-			if _, err := dst.Write(buffer[:n]); err != nil {
-				return err
-			}
-			progress(int64(n))
-		}
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// CopyFile copies a file from one store to another, by way of [CreateWhole]. If the file changes
-// meanwhile, it fails with [ErrChanged] and makes no copy.
-func CopyFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) error {
-	_, err := copyFile(ctx, to, toName, from, fromName, options, progress)
-	return err
-}
-
-// MoveFile is [CopyFile], and then deletes the source if it has still not changed.
-func MoveFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) error {
-	source, err := copyFile(ctx, to, toName, from, fromName, options, progress)
-	if err != nil {
-		return err
-	} else if err := checkUnchanged(ctx, from, source); err != nil {
-		return err
-	}
-	return Delete(ctx, from, source)
-}
-
-func copyFile(ctx context.Context, to FS, toName string, from FS, fromName string, options WholeOptions, progress func(n int64)) (source Info, _ error) {
-	r, err := from.Open(ctx, fromName)
-	if err != nil {
-		return Info{}, err
-	}
-	defer r.Close()
-	w, err := CreateWhole(ctx, to, toName, options)
-	if err != nil {
-		return Info{}, err
-	}
-	defer w.Abort()
-	if err := Copy(ctx, w, r, progress); err != nil {
-		return Info{}, err
-	} else if err := checkUnchanged(ctx, from, r.Info()); err != nil {
-		return Info{}, err
-	}
-	return r.Info(), w.Close()
-}
-
-func checkUnchanged(ctx context.Context, fsys FS, was Info) error {
-	if !was.Mode.IsRegular() {
-		return nil // A pipe's time changes with every write.
-	}
-	now, err := fsys.Stat(ctx, was.Name)
-	if IsMissing(err) || err == nil && (now.Size != was.Size || !now.ModTime.Equal(was.ModTime)) {
-		return pathError("copy", Display(fsys, was.Name), ErrChanged)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package mapreduce
 
 import (
-	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/internal/ship"
 )
 
@@ -24,12 +23,3 @@ func Setup[A, F any](arg A, make func(*Task, A) (F, error)) F { return ship.Setu
 // as it is. The engine resolves the functions it is given. A library that wraps a user's
 // function resolves it once in each task, because calling a bound function directly is slow.
 func Resolve[F any](t *Task, f F) (F, error) { return ship.Resolve(t, f) }
-
-func resolve[F any](t *flow.Task, f F) F {
-	f, err := Resolve((*Task)(t), f)
-	t.Check(err)
-	return f
-}
-
-// at names an operation after the user's line.
-func at(operation string) string { return operation + " at " + ship.Site() }

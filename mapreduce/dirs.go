@@ -66,7 +66,7 @@ func (s dirFiles[O]) Drain(t *flow.Task, partition int) []byte {
 		t.Check(checkName(dir))
 		return createFile(t, dir+"/"+s.name(t), s.format)
 	}
-	dirOf, open := resolve(t, s.dir), map[string]Encoder[O]{}
+	dirOf, open := flow.Resolve(t, s.dir), map[string]Encoder[O]{}
 	later := flow.Sort(t, nil, func(postpone func(string, O)) {
 		s.source.Read(t, partition, func(record O) {
 			dir := dirOf(record)

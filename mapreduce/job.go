@@ -37,17 +37,17 @@ func NewJob[I, K, V, O any](
 
 // Reduce returns a job whose inputs each have their own mapper.
 func Reduce[K, V, O any](reducer func(t *Task, key K, values iter.Seq[V], emit func(O)) error, inputs ...Mapped[K, V]) Job[K, V, O] {
-	return Job[K, V, O]{site: at(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, O]{each: reducer}}
+	return Job[K, V, O]{site: flow.At(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, O]{each: reducer}}
 }
 
 // ReducePartition is [Reduce] for a reducer that is called once for each partition, with its keys.
 func ReducePartition[K, V, O any](reducer func(t *Task, groups iter.Seq2[K, iter.Seq[V]], emit func(O)) error, inputs ...Mapped[K, V]) Job[K, V, O] {
-	return Job[K, V, O]{site: at(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, O]{all: reducer}}
+	return Job[K, V, O]{site: flow.At(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, O]{all: reducer}}
 }
 
 // Sort returns a job with Hadoop's identity reducer: its results are the mappers' pairs, in key order.
 func Sort[K, V any](inputs ...Mapped[K, V]) Job[K, V, Pair[K, V]] {
-	return Job[K, V, Pair[K, V]]{site: at(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, Pair[K, V]]{identity: passPairs[K, V]{}}}
+	return Job[K, V, Pair[K, V]]{site: flow.At(""), inputs: slices.Clone(inputs), reduceSide: reduceSide[K, V, Pair[K, V]]{identity: passPairs[K, V]{}}}
 }
 
 // Combine merges values of a key before they are shuffled. combine must be associative, since
@@ -73,9 +73,9 @@ func (j Job[K, V, O]) Reducers(n int) Job[K, V, O] {
 	return j
 }
 
-// Partition sets the function that chooses each key's partition, from 0 to partitions-1.
+// PartitionWith sets the function that chooses each key's partition, from 0 to partitions-1.
 // By default keys are hashed: strings exactly as by Hadoop's HashPartitioner.
-func (j Job[K, V, O]) Partition(partition func(key K, partitions int) int) Job[K, V, O] {
+func (j Job[K, V, O]) PartitionWith(partition func(key K, partitions int) int) Job[K, V, O] {
 	j.mapSide.partition, j.totalOrder = partition, false
 	return j
 }
@@ -87,9 +87,15 @@ func (j Job[K, V, O]) TotalOrder() Job[K, V, O] {
 	return j
 }
 
-// SortValues returns a job whose reducer gets each key's values in the order of by, which
-// may return any type that can be a key. This is Hadoop's secondary sort.
-func SortValues[K, V, O, S any](j Job[K, V, O], by func(V) S) Job[K, V, O] {
+// SortValues gives the reducer each key's values in order. They must be able to be keys.
+// This is Hadoop's secondary sort.
+func (j Job[K, V, O]) SortValues() Job[K, V, O] {
+	return SortValuesBy(j, func(value V) V { return value })
+}
+
+// SortValuesBy is [Job.SortValues] in the order of by, which may return any type that can be a key.
+// Values that tie keep the order of the input.
+func SortValuesBy[K, V, O, S any](j Job[K, V, O], by func(V) S) Job[K, V, O] {
 	j.mapSide.order, j.reduceSide.ordered = orderBy[V, S]{by}, true
 	j.err = errors.Join(j.err, flow.CheckPair[S, V]())
 	return j
@@ -107,6 +113,9 @@ func (j Job[K, V, O]) SaveBy(d *Driver, dest Dest, dir func(O) string, format Fo
 
 // Collect runs the job, and returns its results as [Results.Collect] describes.
 func (j Job[K, V, O]) Collect(d *Driver) ([]O, Counters, error) { return j.Results().Collect(d) }
+
+// Run runs the job for its side effects, as [Results.Run] describes.
+func (j Job[K, V, O]) Run(d *Driver) (Counters, error) { return j.Results().Run(d) }
 
 // Results returns the job's results, still to be computed, as for rdd.FromJob.
 func (j Job[K, V, O]) Results() Results[O] { return j.results(false) }

@@ -85,14 +85,14 @@ func partitionOfKey(t *mr.Task, key string, _ iter.Seq[int], emit func(string)) 
 
 func TestTextKeysArePartitionedAsByHadoop(t *testing.T) {
 	job := mr.NewJob(mrtest.Input("a é hadoop"), words, partitionOfKey).Reducers(7)
-	for _, job := range []mr.Job[string, int, string]{job, job.Combine(add), mr.SortValues(job, func(n int) int { return n })} {
+	for _, job := range []mr.Job[string, int, string]{job, job.Combine(add), job.SortValues()} {
 		got, _ := mrtest.Collect(t, job.Results())
 		expect(t, got, "[é:0 a:2 hadoop:4]")
 	}
 }
 
 func TestCustomPartitioner(t *testing.T) {
-	job := mr.NewJob(mrtest.Input("ccc a bb"), words, partitionOfKey).Combine(add).Partition(func(key string, _ int) int { return len(key) - 1 })
+	job := mr.NewJob(mrtest.Input("ccc a bb"), words, partitionOfKey).Combine(add).PartitionWith(func(key string, _ int) int { return len(key) - 1 })
 	got, _ := mrtest.Collect(t, job.Reducers(3).Results())
 	expect(t, got, "[a:0 bb:1 ccc:2]")
 	_, _, err := job.Reducers(2).Collect(mrtest.Driver(t))
@@ -107,7 +107,7 @@ func TestSecondarySortKeepsTiesInInputOrder(t *testing.T) {
 	in := mrtest.Input(
 		mr.NewPair("u", visit{1, "a"}), mr.NewPair("u\x00", visit{5, "b"}), mr.NewPair("u", visit{3, "c"}),
 		mr.NewPair("u", visit{-2, "d"}), mr.NewPair("u", visit{3, "e"}), mr.NewPair("", visit{0, "f"}))
-	job := mr.SortValues(mr.NewJob(in, pairs, list[string, visit]), func(v visit) mr.Desc[int] { return mr.NewDesc(v.Time) })
+	job := mr.SortValuesBy(mr.NewJob(in, pairs, list[string, visit]), func(v visit) mr.Desc[int] { return mr.NewDesc(v.Time) })
 	got, _ := mrtest.Collect(t, job.Reducers(1).Results())
 	expect(t, got, "[ [{0 f}] u [{3 c} {3 e} {1 a} {-2 d}] u\x00 [{5 b}]]")
 }

@@ -25,7 +25,7 @@ func MapSplit[I, K, V any](in Input[I], mapper func(t *Task, records iter.Seq[I]
 }
 
 func newMapped[I, K, V any](in Input[I], m mapping[I, func(K, V)]) Mapped[K, V] {
-	name := at("input")
+	name := flow.At("input")
 	return Mapped[K, V]{pathsOf(in), func(d *flow.Driver, want int, rehearsal bool) (*flow.Node, flow.Emitter[K, V], error) {
 		n, err := source(d, name, in, want)
 		if err != nil {
@@ -49,7 +49,7 @@ func NewMapSplitJob[I, O any](in Input[I], mapper func(t *Task, records iter.Seq
 }
 
 func newMapJob[I, O any](in Input[I], m mapping[I, func(O)]) Results[O] {
-	name, input := at("map"), flow.Recipe[I](Copy(in))
+	name, input := flow.At("map"), flow.Recipe[I](Copy(in))
 	return Results[O](flow.NewRecipe[O](input.Paths(), func(d *flow.Driver) (*flow.Node, error) {
 		n, err := input.Build(d)
 		if err != nil {
@@ -61,7 +61,7 @@ func newMapJob[I, O any](in Input[I], m mapping[I, func(O)]) Results[O] {
 
 // Copy returns a job whose results are the records of in, as for changing their format.
 func Copy[T any](in Input[T]) Results[T] {
-	name := at("input")
+	name := flow.At("input")
 	return Results[T](flow.NewRecipe[T](pathsOf(in), func(d *flow.Driver) (*flow.Node, error) {
 		return source(d, name, in, d.Slots())
 	}))
@@ -82,10 +82,10 @@ func (m mapping[I, E]) of(n *flow.Node) mapping[I, E] {
 func (m mapping[I, E]) Emit(t *flow.Task, partition int, emit E) {
 	if m.all != nil {
 		records := executor.Seq(t, func(emit func(I)) { m.input.Read(t, partition, emit) })
-		t.Check(resolve(t, m.all)((*Task)(t), records, emit))
+		t.Check(flow.Resolve(t, m.all)((*Task)(t), records, emit))
 		return
 	}
-	mapper := resolve(t, m.each)
+	mapper := flow.Resolve(t, m.each)
 	m.input.Read(t, partition, func(record I) {
 		if err := mapper((*Task)(t), record, emit); err != nil {
 			t.Fail(err)

@@ -184,7 +184,7 @@ func (p partFiles[O]) Drain(t *flow.Task, partition int) []byte {
 
 func createFile[T any](t *flow.Task, name string, format Format[T]) (Encoder[T], *flow.File) {
 	file := flow.NewFile(t)
-	encoder := resolve(t, format)(file)
+	encoder := flow.Resolve(t, format)(file)
 	extension, compressed := "", false
 	if e, ok := encoder.(interface{ Extension() string }); ok {
 		extension = e.Extension()

@@ -19,7 +19,7 @@ type mapSide[K, V any] struct {
 }
 
 func (m mapSide[K, V]) Drain(t *flow.Task, partition int) []byte {
-	layout := flow.Layout[K, V]{Partitioning: m.partitioning, Partition: resolve(t, m.partition), Sorted: true}
+	layout := flow.Layout[K, V]{Partitioning: m.partitioning, Partition: flow.Resolve(t, m.partition), Sorted: true}
 	if m.order != nil {
 		layout.AppendOrder = m.order.appender(t)
 	}
@@ -27,13 +27,13 @@ func (m mapSide[K, V]) Drain(t *flow.Task, partition int) []byte {
 	produce := func(emit func(K, V)) { m.input.Emit(t, partition, emit) }
 	switch {
 	case m.combine != nil:
-		flow.CombineInto(t, flow.Reducing(resolve(t, m.combine)), w, produce)
+		flow.CombineInto(t, flow.Reducing(flow.Resolve(t, m.combine)), w, produce)
 	case m.combineAll != nil:
 		sorted := flow.Sort(t, layout.AppendOrder, produce)
 		var out int64
 		t.Step(func(t *flow.Task) {
 			groups := flow.NewGroups[K](t, sorted.Read(0), m.order != nil)
-			t.Check(resolve(t, m.combineAll)((*Task)(t), allGroups[K, V](groups), func(key K, value V) {
+			t.Check(flow.Resolve(t, m.combineAll)((*Task)(t), allGroups[K, V](groups), func(key K, value V) {
 				out++
 				w.Emit(key, value)
 			}))
@@ -57,7 +57,7 @@ type orderBy[V, S any] struct {
 }
 
 func (o orderBy[V, S]) appender(t *flow.Task) func([]byte, V) []byte {
-	by, appendKey := resolve(t, o.by), flow.KeyCodec[S]().AppendLast
+	by, appendKey := flow.Resolve(t, o.by), flow.KeyCodec[S]().AppendLast
 	return func(dst []byte, value V) []byte { return appendKey(dst, by(value)) }
 }
 
@@ -86,10 +86,10 @@ func (r reduceSide[K, V, O]) Run(t *flow.Task, partition int, emit func(O)) {
 	}
 	emit = counted(t, plan.ReduceOutputRecords, emit)
 	if r.all != nil {
-		t.Check(resolve(t, r.all)((*Task)(t), allGroups[K, V](groups), emit))
+		t.Check(flow.Resolve(t, r.all)((*Task)(t), allGroups[K, V](groups), emit))
 		return
 	}
-	reducer := resolve(t, r.each)
+	reducer := flow.Resolve(t, r.each)
 	flow.Each(groups, func(key K, values iter.Seq[V]) bool {
 		if err := reducer((*Task)(t), key, values, emit); err != nil {
 			t.Fail(err)

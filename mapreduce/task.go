@@ -45,14 +45,14 @@ func (t *Task) Conf() *conf.Conf { return t.engine().Config().Conf }
 // Partition returns the number of the split being mapped, or of the partition being reduced.
 func (t *Task) Partition() int { return t.engine().Partition() }
 
-// Program returns the program's identity, as [Driver.ID] does.
-func (t *Task) Program() string { return flow.ProgramID(t.engine()) }
+// ProgramID returns the program's identity, as [Driver.ID] does.
+func (t *Task) ProgramID() string { return flow.ProgramID(t.engine()) }
 
 // ID returns a name that all attempts at this task share, and that no other task of any
 // program has. It can make a side effect happen once.
 func (t *Task) ID() string {
 	a := t.engine().Assignment()
-	return fmt.Sprintf("%s_%d_%06d", t.Program(), a.Stage.ID, a.Index)
+	return fmt.Sprintf("%s_%d_%06d", t.ProgramID(), a.Stage.ID, a.Index)
 }
 
 // Split returns the split that the task reads, or the zero Split if it reads no files.

@@ -25,12 +25,12 @@ func (r RDD[T]) Collect() ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return collect[T](r.d, at("collect"), n, flow.All(n))
+	return collect[T](r.d, flow.At("collect"), n, flow.All(n))
 }
 
 // All walks the records in order, computing one partition at a time. An error ends the walk.
 func (r RDD[T]) All() iter.Seq2[T, error] {
-	name := at("all")
+	name := flow.At("all")
 	return func(yield func(T, error) bool) {
 		n, err := r.node(r.d)
 		for p := 0; err == nil && p < n.Partitions; p++ {
@@ -62,7 +62,7 @@ func (r RDD[T]) Count() (total int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	counts, err := countPartitions[T](r.d, at("count"), n, flow.All(n))
+	counts, err := countPartitions[T](r.d, flow.At("count"), n, flow.All(n))
 	for _, count := range counts {
 		total += count
 	}
@@ -72,7 +72,7 @@ func (r RDD[T]) Count() (total int64, err error) {
 // Take returns the first n records, or all if there are fewer. It starts with one partition,
 // and stops reading each as soon as it has enough.
 func (r RDD[T]) Take(n int) ([]T, error) {
-	name := at("take")
+	name := flow.At("take")
 	if n < 0 {
 		return nil, fmt.Errorf("%s: cannot take %d records", name, n)
 	}
@@ -142,7 +142,7 @@ func CollectMap[K comparable, V any](r RDD[Pair[K, V]]) (map[K]V, error) {
 
 // Lookup returns the values of one key. If r has a known partitioning, it reads one partition.
 func Lookup[K, V any](r RDD[Pair[K, V]], key K) ([]V, error) {
-	name := at("lookup")
+	name := flow.At("lookup")
 	if err := flow.CheckPair[K, V](); err != nil {
 		return nil, named(name, err)
 	}
@@ -169,7 +169,7 @@ func Lookup[K, V any](r RDD[Pair[K, V]], key K) ([]V, error) {
 // tasks running at a time, as for a database that takes few connections.
 func (r RDD[T]) Foreach(f func(t *Task, record T) error, maxTasks ...int) error {
 	return forEffect(r, "foreach", maxTasks, f, func(t *flow.Task, f func(*Task, T) error, read func(func(T)), _ func(none)) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		owned(read)(func(record T) { t.Check(f((*Task)(t), record)) })
 	})
 }
@@ -177,12 +177,12 @@ func (r RDD[T]) Foreach(f func(t *Task, record T) error, maxTasks ...int) error 
 // ForeachPartition is [RDD.Foreach] with one call for each partition, whose records can be walked once.
 func (r RDD[T]) ForeachPartition(f func(t *Task, records iter.Seq[T]) error, maxTasks ...int) error {
 	return forEffect(r, "foreachPartition", maxTasks, f, func(t *flow.Task, f func(*Task, iter.Seq[T]) error, read func(func(T)), _ func(none)) {
-		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(read))))
+		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(read))))
 	})
 }
 
 func forEffect[T, F any](r RDD[T], operation string, maxTasks []int, f F, s step[T, F, none]) error {
-	name := at(operation)
+	name := flow.At(operation)
 	most, err := optional(maxTasks)
 	if err != nil {
 		return named(name, err)
@@ -198,12 +198,12 @@ func forEffect[T, F any](r RDD[T], operation string, maxTasks []int, f F, s step
 
 // Save writes a file for each partition, part-00000 and so on, as [mapreduce.Results.Save] does.
 func (r RDD[T]) Save(dest mapreduce.Dest, format mapreduce.Format[T]) (mapreduce.Counters, error) {
-	return r.results().Save((*mapreduce.Driver)(r.d), withPrefix(dest), format)
+	return r.results().Save(r.Driver(), withPrefix(dest), format)
 }
 
 // SaveBy is [RDD.Save] into directories chosen by the data, as [mapreduce.Results.SaveBy] does.
 func (r RDD[T]) SaveBy(dest mapreduce.Dest, dir func(T) string, format mapreduce.Format[T]) (mapreduce.Counters, error) {
-	return r.results().SaveBy((*mapreduce.Driver)(r.d), withPrefix(dest), dir, format)
+	return r.results().SaveBy(r.Driver(), withPrefix(dest), dir, format)
 }
 
 func (r RDD[T]) results() mapreduce.Results[T] { return mapreduce.Results[T](asInput[T]{r}.Recipe()) }

@@ -35,7 +35,7 @@ func fold[T, C any](r RDD[T], operation string, f folding[T, C]) ([]C, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := at(operation)
+	name := flow.At(operation)
 	f.fresh = r.d.Level(n) != 0
 	merging := folding[C, C]{first: same[C], add: f.merge}
 	sums, err := collectTree(r.d, name, addStep(r.d, name, n, f, foldPartition[T, C]), merging, foldPartition[C, C])

@@ -47,7 +47,7 @@ type folding[V, C any] struct {
 }
 
 func (f folding[V, C]) resolve(t *flow.Task) flow.Aggregator[V, C] {
-	a := flow.Aggregator[V, C]{First: resolve(t, f.first), Add: resolve(t, f.add), Merge: resolve(t, f.merge)}
+	a := flow.Aggregator[V, C]{First: flow.Resolve(t, f.first), Add: flow.Resolve(t, f.add), Merge: flow.Resolve(t, f.merge)}
 	if a.First == nil {
 		own := flow.Owned[C]()
 		a.First = func(value V) C { return a.Add(own(f.zero), value) }
@@ -118,9 +118,9 @@ func Subtract[T any](a, b RDD[T], partitions ...int) RDD[T] {
 // SubtractByKey returns the pairs of a whose keys are not in b. It shuffles b, and a as [Join] does.
 func SubtractByKey[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, V]] {
 	joined := LeftOuterJoin(a, distinctKeys(Keys(b), "subtract", partitions), partitions...)
-	return FlatMapValues(joined, func(row Pair[V, Optional[none]], emit func(V)) {
-		if !row.Value.Present {
-			emit(row.Key)
+	return FlatMapValues(joined, func(row Joined[V, Optional[none]], emit func(V)) {
+		if !row.Right.Present {
+			emit(row.Left)
 		}
 	})
 }

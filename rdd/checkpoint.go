@@ -26,7 +26,7 @@ import (
 // The files are removed once no dataset leads to them, or when the program ends. To keep
 // data, use [RDD.Save].
 func (r RDD[T]) Checkpoint(dir string) (RDD[T], error) {
-	d, name := r.d, at("checkpoint")
+	d, name := r.d, flow.At("checkpoint")
 	if err := flow.CheckValue[T](); err != nil {
 		return RDD[T]{}, named(name, err)
 	}

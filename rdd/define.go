@@ -75,7 +75,7 @@ type defined[T any] struct {
 }
 
 func (o defined[T]) Run(t *flow.Task, _ int, emit func(T)) {
-	t.Check(resolve(t, o.compute)((*Task)(t), flow.Decode[Partition](flow.SplitData(t)), emit))
+	t.Check(flow.Resolve(t, o.compute)((*Task)(t), flow.Decode[Partition](flow.SplitData(t)), emit))
 }
 
 // ReadParent emits a partition of a parent, within the compute function of [Define].

@@ -9,7 +9,7 @@
 //
 // A transformation only describes a dataset, and cannot fail. An action computes one, and
 // returns any error, a missing file included. Go methods cannot have type parameters, so an
-// operation that introduces a type is a function.
+// operation that introduces a type, or works through pairs, is a function.
 //
 // Narrow transformations are fused into one loop. One that shuffles starts a new stage, whose
 // output stays in memory while there is room, and on disk after that. It is reused by later
@@ -25,4 +25,10 @@
 //
 // Aggregating, grouping, joining, sorting and caching spill to disk, so a dataset may be any
 // size. A single record must fit in memory.
+//
+// # Libraries
+//
+// A library passes its user's functions to tasks inside an argument of [mapreduce.Bind], and gets
+// the driver from [RDD.Driver]. [Define] makes a new kind of dataset, and [ProcessValues] is the most
+// general step that keeps a partitioning.
 package rdd

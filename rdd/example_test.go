@@ -51,7 +51,7 @@ func ExampleLeftOuterJoin() {
 	names := rdd.Parallelize(d, []rdd.Pair[int, string]{{Key: 1, Value: "pen"}, {Key: 2, Value: "ink"}})
 	prices := rdd.Parallelize(d, []rdd.Pair[int, int]{{Key: 1, Value: 250}})
 	for row, err := range rdd.SortByKey(rdd.LeftOuterJoin(names, prices)).All() {
-		fmt.Println(row.Key, row.Value.Key, row.Value.Value.Or(0), err)
+		fmt.Println(row.Key, row.Value.Left, row.Value.Right.Or(0), err)
 	}
 	// Output:
 	// 1 pen 250 <nil>
@@ -64,6 +64,16 @@ func ExampleGroupBy() {
 	words := rdd.Parallelize(d, []string{"a", "be", "I", "do"})
 	fmt.Println(rdd.CollectMap(rdd.GroupBy(words, func(word string) int { return len(word) })))
 	// Output: map[1:[a I] 2:[be do]] <nil>
+}
+
+func ExampleTopByKey() {
+	d, done := open()
+	defer done()
+	words := rdd.Parallelize(d, strings.Fields("a bee and an ant be busy all day"), 3)
+	byInitial := rdd.KeyBy(words, func(word string) string { return word[:1] })
+	longest := rdd.TopByKey(byInitial, 2, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	fmt.Println(rdd.CollectMap(longest))
+	// Output: map[a:[and ant] b:[busy bee] d:[day]] <nil>
 }
 
 func ExampleSortBy() {

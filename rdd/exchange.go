@@ -58,7 +58,7 @@ func producer[K, V any](t *flow.Task, input flow.Emitter[K, V]) func(func(K, V))
 
 func newWriter[K, V any](t *flow.Task, p *flow.Partitioning) *flow.ShuffleWriter[K, V] {
 	function, _ := p.Function.(func(K, int) int)
-	return flow.NewShuffleWriter(t, flow.Layout[K, V]{Partitioning: p, Partition: resolve(t, function)})
+	return flow.NewShuffleWriter(t, flow.Layout[K, V]{Partitioning: p, Partition: flow.Resolve(t, function)})
 }
 
 // scatter is the sink that writes pairs to their partitions, unsorted.

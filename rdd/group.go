@@ -89,14 +89,14 @@ func GroupBy[T, K any](r RDD[T], key func(T) K, partitions ...int) RDD[Pair[K, G
 }
 
 // Cogroup gathers each key's values in a and in b. It shuffles as [Join] does.
-func Cogroup[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Group[V], Group[W]]]] {
+func Cogroup[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Joined[Group[V], Group[W]]]] {
 	return keyedByBoth(a, b, "cogroup", partitions, func(inputs sides[K, V, W]) flow.Operator[cogroupRow[K, V, W]] {
 		return cogrouping[K, V, W](inputs)
 	})
 }
 
 type (
-	cogroupRow[K, V, W any] = Pair[K, Pair[Group[V], Group[W]]]
+	cogroupRow[K, V, W any] = Pair[K, Joined[Group[V], Group[W]]]
 	cogrouping[K, V, W any] sides[K, V, W]
 )
 
@@ -135,6 +135,6 @@ func ReduceSorted[T, K, S, O any](r RDD[T], keys func(T) (K, S), reducer func(t 
 		}
 	})
 	return Round(r, func(in mapreduce.Input[T]) mapreduce.Results[O] {
-		return withReducers(mapreduce.SortValues(mapreduce.NewJob(in, mapper, reducer), order), n)
+		return withReducers(mapreduce.SortValuesBy(mapreduce.NewJob(in, mapper, reducer), order), n)
 	})
 }

@@ -9,6 +9,12 @@ import (
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
+// A Joined holds what the two sides of a join or a [Cogroup] have for one key.
+type Joined[V, W any] struct {
+	Left  V
+	Right W
+}
+
 // An Optional is the side of an outer join that may have no record.
 type Optional[T any] struct {
 	Value   T
@@ -83,45 +89,45 @@ func join[K, V, W, U any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], operation string
 	})
 }
 
-func innerRows[K, V, W any](emit func(Pair[K, Pair[V, W]])) func(K, *V, *W) {
+func innerRows[K, V, W any](emit func(Pair[K, Joined[V, W]])) func(K, *V, *W) {
 	return func(key K, v *V, w *W) { emit(row(key, *v, *w)) }
 }
 
-func row[K, V, W any](key K, left V, right W) Pair[K, Pair[V, W]] {
-	return Pair[K, Pair[V, W]]{Key: key, Value: Pair[V, W]{Key: left, Value: right}}
+func row[K, V, W any](key K, left V, right W) Pair[K, Joined[V, W]] {
+	return Pair[K, Joined[V, W]]{Key: key, Value: Joined[V, W]{left, right}}
 }
 
 // Join pairs each value in a with each value in b that has the same key. If one of them has
 // a known partitioning it stays where it is; whichever is not partitioned so is shuffled.
-func Join[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, W]]] {
+func Join[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Joined[V, W]]] {
 	return join(a, b, "join", partitions, false, false, innerRows[K, V, W])
 }
 
 // LeftOuterJoin is [Join] with the pairs of a that have no partner too. It shuffles as Join does.
-func LeftOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[V, Optional[W]]]] {
-	return join(a, b, "leftOuterJoin", partitions, true, false, func(emit func(Pair[K, Pair[V, Optional[W]]])) func(K, *V, *W) {
+func LeftOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Joined[V, Optional[W]]]] {
+	return join(a, b, "leftOuterJoin", partitions, true, false, func(emit func(Pair[K, Joined[V, Optional[W]]])) func(K, *V, *W) {
 		return func(key K, v *V, w *W) { emit(row(key, *v, optionalOf(w))) }
 	})
 }
 
 // RightOuterJoin is [Join] with the pairs of b that have no partner too. It shuffles as Join does.
-func RightOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], W]]] {
-	return join(a, b, "rightOuterJoin", partitions, false, true, func(emit func(Pair[K, Pair[Optional[V], W]])) func(K, *V, *W) {
+func RightOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Joined[Optional[V], W]]] {
+	return join(a, b, "rightOuterJoin", partitions, false, true, func(emit func(Pair[K, Joined[Optional[V], W]])) func(K, *V, *W) {
 		return func(key K, v *V, w *W) { emit(row(key, optionalOf(v), *w)) }
 	})
 }
 
 // FullOuterJoin is [Join] with the pairs of both that have no partner too. It shuffles as Join does.
-func FullOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Pair[Optional[V], Optional[W]]]] {
-	return join(a, b, "fullOuterJoin", partitions, true, true, func(emit func(Pair[K, Pair[Optional[V], Optional[W]]])) func(K, *V, *W) {
+func FullOuterJoin[K, V, W any](a RDD[Pair[K, V]], b RDD[Pair[K, W]], partitions ...int) RDD[Pair[K, Joined[Optional[V], Optional[W]]]] {
+	return join(a, b, "fullOuterJoin", partitions, true, true, func(emit func(Pair[K, Joined[Optional[V], Optional[W]]])) func(K, *V, *W) {
 		return func(key K, v *V, w *W) { emit(row(key, optionalOf(v), optionalOf(w))) }
 	})
 }
 
 // BroadcastJoin is [Join] without a shuffle: small is collected, and sent whole to every
 // executor. It must fit in their memory, and within millrace.driver.max.result.size.
-func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RDD[Pair[K, Pair[V, W]]] {
-	return newRDD[Pair[K, Pair[V, W]]](large.d, "broadcastJoin", []Dataset{large, small}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
+func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RDD[Pair[K, Joined[V, W]]] {
+	return newRDD[Pair[K, Joined[V, W]]](large.d, "broadcastJoin", []Dataset{large, small}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
 		if err := flow.CheckPair[K, W](); err != nil {
 			return nil, named(name, err)
 		}
@@ -138,7 +144,7 @@ func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RD
 		}
 		// As one string behind Bind, it reaches each executor once and needs no check for changes.
 		lists := mapreduce.Bind(string(flow.Encode(result.Values)), func(lists string) func() string { return func() string { return lists } })
-		n := addStep(d, name, parents[0], &broadcast{lists: lists}, func(t *flow.Task, b *broadcast, read func(func(Pair[K, V])), emit func(Pair[K, Pair[V, W]])) {
+		n := addStep(d, name, parents[0], &broadcast{lists: lists}, func(t *flow.Task, b *broadcast, read func(func(Pair[K, V])), emit func(Pair[K, Joined[V, W]])) {
 			j := flow.Join[K, V, W]{Emit: innerRows(emit)}
 			j.Probe(t, indexBroadcast[K, W](t, b), func(emit func(K, V)) {
 				read(func(p Pair[K, V]) { emit(p.Key, p.Value) })
@@ -161,7 +167,7 @@ func indexBroadcast[K, W any](t *flow.Task, b *broadcast) *flow.Index {
 	defer b.mu.Unlock()
 	if b.index == nil {
 		b.index = flow.IndexOf(t, func(emit func(K, W)) {
-			for _, list := range flow.Decode[[][]byte]([]byte(resolve(t, b.lists)())) {
+			for _, list := range flow.Decode[[][]byte]([]byte(flow.Resolve(t, b.lists)())) {
 				flow.ReadList(list, func(p Pair[K, W]) { emit(p.Key, p.Value) })
 			}
 		})

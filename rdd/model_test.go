@@ -124,7 +124,7 @@ func apply(op int, a, b twin, n []int, dir string) (twin, bool) {
 		return twin{data, rows}, ok
 	}
 	type optional = rdd.Optional[int]
-	inner := func(p rdd.Pair[int, int]) int { return mix(p.Key, p.Value) }
+	inner := func(p rdd.Joined[int, int]) int { return mix(p.Left, p.Right) }
 	switch op {
 	case 0:
 		return twin{rdd.Map(a.data, rekey), mapRows(a.rows, rekey)}, true
@@ -158,19 +158,19 @@ func apply(op int, a, b twin, n []int, dir string) (twin, bool) {
 		groups := rdd.GroupByKey(a.data, n...).Filter(func(rdd.Pair[string, rdd.Group[int]]) bool { return true }).Cache()
 		return twin{rdd.MapValues(groups, func(g rdd.Group[int]) int { return total(g.All()) }), totals(a.rows)}, true
 	case 14:
-		return twin{rdd.MapValues(rdd.Cogroup(a.data, b.data, n...).Persist(rdd.Memory+rdd.Level(len(a.rows)%3)), func(p rdd.Pair[rdd.Group[int], rdd.Group[int]]) int {
-			return total(p.Key.All()) - total(p.Value.All())
+		return twin{rdd.MapValues(rdd.Cogroup(a.data, b.data, n...).Persist(rdd.Memory+rdd.Level(len(a.rows)%3)), func(p rdd.Joined[rdd.Group[int], rdd.Group[int]]) int {
+			return total(p.Left.All()) - total(p.Right.All())
 		}), totals(slices.Concat(a.rows, mapRows(b.rows, func(r row) row { return mapreduce.NewPair(r.Key, -r.Value) })))}, true
 	case 15:
 		return joined(rdd.MapValues(rdd.Join(a.data, b.data, n...), inner), false, false)
 	case 16:
 		return joined(rdd.MapValues(rdd.BroadcastJoin(a.data, b.data), inner), false, false)
 	case 17:
-		return joined(rdd.MapValues(rdd.LeftOuterJoin(a.data, b.data, n...), func(p rdd.Pair[int, optional]) int { return mix(p.Key, p.Value.Or(absent)) }), true, false)
+		return joined(rdd.MapValues(rdd.LeftOuterJoin(a.data, b.data, n...), func(p rdd.Joined[int, optional]) int { return mix(p.Left, p.Right.Or(absent)) }), true, false)
 	case 18:
-		return joined(rdd.MapValues(rdd.RightOuterJoin(a.data, b.data, n...), func(p rdd.Pair[optional, int]) int { return mix(p.Key.Or(absent), p.Value) }), false, true)
+		return joined(rdd.MapValues(rdd.RightOuterJoin(a.data, b.data, n...), func(p rdd.Joined[optional, int]) int { return mix(p.Left.Or(absent), p.Right) }), false, true)
 	case 19:
-		return joined(rdd.MapValues(rdd.FullOuterJoin(a.data, b.data, n...), func(p rdd.Pair[optional, optional]) int { return mix(p.Key.Or(absent), p.Value.Or(absent)) }), true, true)
+		return joined(rdd.MapValues(rdd.FullOuterJoin(a.data, b.data, n...), func(p rdd.Joined[optional, optional]) int { return mix(p.Left.Or(absent), p.Right.Or(absent)) }), true, true)
 	case 20:
 		var want []row
 		for key, values := range grouped(slices.SortedFunc(slices.Values(a.rows), byRow)) {
@@ -188,11 +188,25 @@ func apply(op int, a, b twin, n []int, dir string) (twin, bool) {
 		return twin{rdd.Keys(rdd.Zip(a.data, rdd.ZipWithIndex(a.data))), a.rows}, true
 	case 23:
 		return twin{must(a.data.Checkpoint(dir)), a.rows}, true
+	case 24:
+		var want []row
+		for key, values := range grouped(a.rows) {
+			slices.Sort(values)
+			for i := range min(3, len(values)) {
+				want = append(want, mapreduce.NewPair(key, mix(values[len(values)-1-i], i+len(key))))
+			}
+		}
+		return twin{rdd.ProcessValues(rdd.TopByKey(a.data, 3, cmp.Compare, n...), func(_ *rdd.Task, key string, top []int, emit func(int)) error {
+			for i, v := range top {
+				emit(mix(v, i+len(key)))
+			}
+			return nil
+		}), want}, true
 	}
-	return twin{a.data.Persist(rdd.Memory + rdd.Level(op-24)), a.rows}, true
+	return twin{a.data.Persist(rdd.Memory + rdd.Level(op-25)), a.rows}, true
 }
 
-const operators = 27
+const operators = 28
 
 func TestRandomGraphsAgreeWithAModel(t *testing.T) {
 	var spilled int64
@@ -246,7 +260,7 @@ func TestEveryKeyedOperatorSpills(t *testing.T) {
 	for i := range 9000 {
 		a.rows = append(a.rows, mapreduce.NewPair(keyOf(15_000), i)) // One group that does not fit.
 	}
-	for _, op := range []int{3, 8, 11, 12, 13, 14, 15, 17, 18, 19, 20} {
+	for _, op := range []int{3, 8, 11, 12, 13, 14, 15, 17, 18, 19, 20, 24} {
 		d := mrtest.Driver(t, "millrace.executor.memory=512k")
 		a.data, b.data = rdd.Parallelize(d, a.rows, 2), rdd.Parallelize(d, b.rows, 2)
 		next, ok := apply(op, a, b, []int{1}, "")

@@ -161,7 +161,7 @@ func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 func ZipPartitions[A, B, U any](a RDD[A], b RDD[B], f func(t *Task, a iter.Seq[A], b iter.Seq[B], emit func(U)) error) RDD[U] {
 	type function = func(*Task, iter.Seq[A], iter.Seq[B], func(U)) error
 	return paired(a, b, "zipPartitions", false, nil, f, func(t *flow.Task, f function, left func(func(A)), right func(func(B)), emit func(U)) {
-		t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(left)), executor.Seq(t, owned(right)), emit))
+		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(left)), executor.Seq(t, owned(right)), emit))
 	})
 }
 

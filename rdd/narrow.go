@@ -11,7 +11,7 @@ import (
 // Map returns f of each record. It does not shuffle, and forgets a known partitioning; [MapValues] keeps it.
 func Map[T, U any](r RDD[T], f func(T) U) RDD[U] {
 	return narrow(r, "map", f, func(t *flow.Task, f func(T) U, read func(func(T)), emit func(U)) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		read(func(record T) { emit(f(record)) })
 	})
 }
@@ -19,7 +19,7 @@ func Map[T, U any](r RDD[T], f func(T) U) RDD[U] {
 // FlatMap returns whatever f emits for each record. It does not shuffle.
 func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
 	return narrow(r, "flatMap", f, func(t *flow.Task, f func(T, func(U)), read func(func(T)), emit func(U)) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		read(func(record T) { f(record, emit) })
 	})
 }
@@ -27,7 +27,7 @@ func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
 // Process is [FlatMap] for a function that counts, logs or can fail. It does not shuffle.
 func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) RDD[U] {
 	return narrow(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		owned(read)(func(record T) {
 			if err := f((*Task)(t), record, emit); err != nil {
 				t.Fail(err)
@@ -43,13 +43,13 @@ func MapPartitions[T, U any](r RDD[T], f func(t *Task, records iter.Seq[T], emit
 }
 
 func wholePartition[T, U any](t *flow.Task, f func(*Task, iter.Seq[T], func(U)) error, read func(func(T)), emit func(U)) {
-	t.Check(resolve(t, f)((*Task)(t), executor.Seq(t, owned(read)), emit))
+	t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(read)), emit))
 }
 
 // Filter returns the records for which keep is true. It does not shuffle, and keeps a known partitioning.
 func (r RDD[T]) Filter(keep func(T) bool) RDD[T] {
 	return inPlace(r, "filter", keep, func(t *flow.Task, keep func(T) bool, read func(func(T)), emit func(T)) {
-		keep = resolve(t, keep)
+		keep = flow.Resolve(t, keep)
 		read(func(record T) {
 			if keep(record) {
 				emit(record)
@@ -61,7 +61,7 @@ func (r RDD[T]) Filter(keep func(T) bool) RDD[T] {
 // KeyBy pairs each record with its key. It does not shuffle.
 func KeyBy[T, K any](r RDD[T], key func(T) K) RDD[Pair[K, T]] {
 	return narrow(r, "keyBy", key, func(t *flow.Task, key func(T) K, read func(func(T)), emit func(Pair[K, T])) {
-		key = resolve(t, key)
+		key = flow.Resolve(t, key)
 		read(func(record T) { emit(mapreduce.NewPair(key(record), record)) })
 	})
 }
@@ -85,7 +85,7 @@ func Values[K, V any](r RDD[Pair[K, V]]) RDD[V] {
 // MapValues replaces each value by f of it. It does not shuffle, and keeps a known partitioning.
 func MapValues[K, V, W any](r RDD[Pair[K, V]], f func(V) W) RDD[Pair[K, W]] {
 	return inPlace(r, "mapValues", f, func(t *flow.Task, f func(V) W, read func(func(Pair[K, V])), emit func(Pair[K, W])) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		read(func(p Pair[K, V]) { emit(mapreduce.NewPair(p.Key, f(p.Value))) })
 	})
 }
@@ -94,13 +94,28 @@ func MapValues[K, V, W any](r RDD[Pair[K, V]], f func(V) W) RDD[Pair[K, W]] {
 // keeps a known partitioning.
 func FlatMapValues[K, V, W any](r RDD[Pair[K, V]], f func(value V, emit func(W))) RDD[Pair[K, W]] {
 	return inPlace(r, "flatMapValues", f, func(t *flow.Task, f func(V, func(W)), read func(func(Pair[K, V])), emit func(Pair[K, W])) {
-		f = resolve(t, f)
+		f = flow.Resolve(t, f)
 		var key K
 		own := flow.Owned[K]()
 		withKey := func(value W) { emit(mapreduce.NewPair(own(key), value)) }
 		read(func(p Pair[K, V]) {
 			key = p.Key
 			f(p.Value, withKey)
+		})
+	})
+}
+
+// ProcessValues is [FlatMapValues] for a function that needs the key, or that counts, logs or
+// can fail. It does not shuffle, and keeps a known partitioning.
+func ProcessValues[K, V, W any](r RDD[Pair[K, V]], f func(t *Task, key K, value V, emit func(W)) error) RDD[Pair[K, W]] {
+	return inPlace(r, "processValues", f, func(t *flow.Task, f func(*Task, K, V, func(W)) error, read func(func(Pair[K, V])), emit func(Pair[K, W])) {
+		f = flow.Resolve(t, f)
+		var key K
+		ownKey, ownValue := flow.Owned[K](), flow.Owned[V]()
+		withKey := func(value W) { emit(mapreduce.NewPair(ownKey(key), value)) }
+		read(func(p Pair[K, V]) {
+			key = p.Key
+			t.Check(f((*Task)(t), ownKey(key), ownValue(p.Value), withKey))
 		})
 	})
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/millrace-project/millrace/internal/flow"
-	"github.com/millrace-project/millrace/internal/ship"
 	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/mapreduce"
 )
@@ -20,7 +19,7 @@ type RDD[T any] struct {
 	*dataset
 }
 
-// Pair is a key with a value.
+// Pair is a key with a value. [mapreduce.NewPair] makes one.
 type Pair[K, V any] = mapreduce.Pair[K, V]
 
 // Task is the running attempt that a function is called in.
@@ -66,7 +65,7 @@ func (r RDD[T]) handle() (*flow.Driver, *dataset) { return r.d, r.dataset }
 // newRDD returns the dataset that build makes from its parents' nodes. build is given the
 // operation's name with the user's line.
 func newRDD[T any](d *flow.Driver, operation string, parents []Dataset, build func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error)) RDD[T] {
-	name, owner := at(operation), d
+	name, owner := flow.At(operation), d
 	var paths []string
 	for _, parent := range parents {
 		if _, s := parent.handle(); s != nil {
@@ -146,14 +145,6 @@ func owned[T any](read func(func(T))) func(func(T)) {
 	return func(emit func(T)) { read(func(record T) { emit(clone(record)) }) }
 }
 
-func at(operation string) string { return operation + " at " + ship.Site() }
-
-func resolve[F any](t *flow.Task, f F) F {
-	f, err := mapreduce.Resolve((*Task)(t), f)
-	t.Check(err)
-	return f
-}
-
 // optional returns the value of an optional count, or 0.
 func optional(counts []int) (int, error) {
 	if len(counts) == 0 {
@@ -164,6 +155,10 @@ func optional(counts []int) (int, error) {
 	}
 	return counts[0], nil
 }
+
+// Driver returns the driver that r belongs to, with the context of r's actions. A library needs it
+// to make other datasets.
+func (r RDD[T]) Driver() *mapreduce.Driver { return (*mapreduce.Driver)(r.d) }
 
 // WithContext returns the same dataset, with actions that stop when ctx is cancelled.
 func (r RDD[T]) WithContext(ctx context.Context) RDD[T] {

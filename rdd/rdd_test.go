@@ -154,7 +154,10 @@ func TestShufflesAreReusedAndKnownPartitioningIsKept(t *testing.T) {
 	d := mrtest.Driver(t)
 	left := rdd.PartitionBy(rdd.KeyBy(rdd.Range(d, 0, 100, 1, 2), lastDigit), 3)
 	right := rdd.MapValues(rdd.GroupByKey(left), rdd.Group[int64].Len).Filter(func(p rdd.Pair[int64, int]) bool { return p.Key > 0 })
-	joined := rdd.Join(left, right)
+	joined := rdd.Join(left, rdd.ProcessValues(right, func(_ *rdd.Task, key int64, n int, emit func(int64)) error {
+		emit(key * int64(n))
+		return nil
+	}))
 	var actions sync.WaitGroup
 	for range 4 {
 		actions.Go(func() { expect(t, must(joined.Count()), "90") })
@@ -197,12 +200,13 @@ func TestAProducerMayReuseItsBuffer(t *testing.T) {
 	expect(t, must(rdd.Values(reused).Reduce(first)), "[1]")
 	expect(t, must(rdd.ReduceByKey(reused, first).Collect()), "[{0 [1]}]")
 	expect(t, must(rdd.Values(reused).TakeOrdered(2, slices.Compare)), "[[1] [2]]")
+	expect(t, must(rdd.TopByKey(reused, 2, slices.Compare).Collect()), "[{0 [[3] [2]]}]")
 	expect(t, must(rdd.MapPartitions(rdd.Values(reused), func(_ *rdd.Task, lists iter.Seq[[]int], emit func([][]int)) error {
 		emit(slices.Collect(lists))
 		return nil
 	}).First()), "[[1] [2] [3]]")
 	twice := rdd.Parallelize(d, []rdd.Pair[int, int]{{Value: 10}, {Value: 20}})
-	expect(t, must(rdd.Map(rdd.Values(rdd.Join(reused, twice)), func(p rdd.Pair[[]int, int]) int { p.Key[0] += p.Value; return p.Key[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
+	expect(t, must(rdd.Map(rdd.Values(rdd.Join(reused, twice)), func(p rdd.Joined[[]int, int]) int { p.Left[0] += p.Right; return p.Left[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
 }
 
 func TestAccumulatorsCountOnce(t *testing.T) {
@@ -325,7 +329,7 @@ func TestLoopsKeepTheirSizeAndMemory(t *testing.T) {
 		united = rdd.Distinct(united.Union(united))
 	}
 	for range 12 {
-		joined = rdd.MapValues(rdd.Join(joined, start), func(p rdd.Pair[int64, int64]) int64 { return p.Key + p.Value })
+		joined = rdd.MapValues(rdd.Join(joined, start), func(p rdd.Joined[int64, int64]) int64 { return p.Left + p.Right })
 	}
 	expect(t, must(rdd.Lookup(joined, 2)), "[26]")
 	if n := must(united.Partitions()); n > 8 || d.Counters()[mapreduce.SpilledBytes] == 0 {

@@ -32,7 +32,7 @@ func withReducers[K, V, O any](job mapreduce.Job[K, V, O], n int) mapreduce.Resu
 func Round[T, O any](r RDD[T], define func(in mapreduce.Input[T]) mapreduce.Results[O]) RDD[O] {
 	// A dataset of its own, so that caching the result of a plain copy does not cache r.
 	own := inPlace(r, "round", none{}, func(_ *flow.Task, _ none, read func(func(T)), emit func(T)) { owned(read)(emit) })
-	return FromJob((*mapreduce.Driver)(r.d), define(asInput[T]{own}))
+	return FromJob(r.Driver(), define(asInput[T]{own}))
 }
 
 // asInput is an Input that package mapreduce takes by its recipe, and so never splits or reads.

@@ -1,11 +1,15 @@
 package rdd
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/mapreduce"
 )
 
 // randomFor gives each partition its own sequence, the same in every attempt.
@@ -74,4 +78,53 @@ func (r RDD[T]) RandomSplit(weights []float64, seed uint64) []RDD[T] {
 		sum += w
 	}
 	return parts
+}
+
+// TakeSample returns n different records chosen at random, in random order, or all if there are fewer.
+func TakeSample[T any](r RDD[T], n int, seed uint64) ([]T, error) {
+	drawn := narrow(r, "takeSample", seed, func(t *flow.Task, seed uint64, read func(func(T)), emit func(Pair[uint64, T])) {
+		random := randomFor(seed, t.Partition())
+		read(func(record T) { emit(mapreduce.NewPair(random.Uint64(), record)) })
+	})
+	chosen, err := drawn.TakeOrdered(n, func(a, b Pair[uint64, T]) int { return cmp.Compare(a.Key, b.Key) })
+	records := make([]T, len(chosen))
+	for i, p := range chosen {
+		records[i] = p.Value
+	}
+	return records, err
+}
+
+// TakeSampleWithReplacement returns n records, each chosen at random from all of them, or
+// [ErrEmpty]. It computes r up to three times.
+func TakeSampleWithReplacement[T any](r RDD[T], n int, seed uint64) ([]T, error) {
+	total, err := r.Count()
+	switch {
+	case err != nil || n == 0:
+		return nil, err
+	case n < 0:
+		return nil, fmt.Errorf("%s: cannot take %d records", flow.At("takeSample"), n)
+	case total == 0:
+		return nil, ErrEmpty
+	}
+	random, places := randomFor(seed, 0), map[int64][]int{}
+	for i := range n {
+		index := random.Int64N(total)
+		places[index] = append(places[index], i)
+	}
+	chosen, err := ZipWithIndex(r).Filter(mapreduce.Bind(slices.Sorted(maps.Keys(places)), func(wanted []int64) func(Pair[T, int64]) bool {
+		return func(p Pair[T, int64]) bool {
+			_, found := slices.BinarySearch(wanted, p.Value)
+			return found
+		}
+	})).Collect()
+	if err != nil {
+		return nil, err
+	}
+	records, own := make([]T, n), flow.Owned[T]()
+	for _, p := range chosen {
+		for _, i := range places[p.Value] {
+			records[i] = own(p.Key)
+		}
+	}
+	return records, nil
 }

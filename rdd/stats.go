@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
@@ -60,7 +61,7 @@ func Summarize[T Number](r RDD[T]) (Stats, error) {
 // includes its lower edge, and the last its upper edge too. Other numbers are not counted.
 func Histogram[T Number](r RDD[T], edges []float64) ([]int64, error) {
 	if len(edges) < 2 || !slices.IsSorted(edges) || math.IsNaN(edges[0]) {
-		return nil, fmt.Errorf("%s: want at least two edges, in rising order, not %v", at("histogram"), edges)
+		return nil, fmt.Errorf("%s: want at least two edges, in rising order, not %v", flow.At("histogram"), edges)
 	}
 	count := mapreduce.Bind(edges, func(edges []float64) func([]int64, T) []int64 {
 		return func(counts []int64, number T) []int64 {
@@ -89,7 +90,7 @@ func EvenHistogram[T Number](r RDD[T], buckets int) (edges []float64, counts []i
 	case s.Count == 0:
 		return nil, nil, ErrEmpty
 	case buckets < 1 || math.IsNaN(width) || math.IsInf(width, 0):
-		return nil, nil, fmt.Errorf("%s: cannot divide %v to %v into %d buckets", at("histogram"), s.Min, s.Max, buckets)
+		return nil, nil, fmt.Errorf("%s: cannot divide %v to %v into %d buckets", flow.At("histogram"), s.Min, s.Max, buckets)
 	case width == 0:
 		buckets = 1
 	}

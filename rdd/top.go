@@ -1,9 +1,7 @@
 package rdd
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/millrace-project/millrace/internal/flow"
@@ -17,32 +15,56 @@ type ranking[T any] struct {
 	reverse bool
 }
 
-func (k ranking[T]) order(compare func(a, b T) int) func(a, b T) int {
+func (k ranking[T]) order(a, b T) int {
 	if k.reverse {
-		return func(a, b T) int { return compare(b, a) }
+		a, b = b, a
 	}
-	return compare
+	return k.compare(a, b)
 }
 
-func best[T any](records []T, n int, order func(a, b T) int) []T {
-	slices.SortStableFunc(records, order)
-	return records[:min(n, len(records))]
+func (k ranking[T]) best(records []T) []T {
+	slices.SortStableFunc(records, k.order)
+	return records[:min(k.n, len(records))]
 }
 
-// keepBest lets candidates pile up to twice n, so that most records cost one comparison.
+// admits reports whether a record is a candidate, given those that keep has returned.
+func (k ranking[T]) admits(kept []T, record T) bool {
+	return len(kept) < k.n || k.order(record, kept[k.n-1]) < 0
+}
+
+// keep lets candidates pile up to twice n, so that most records cost one comparison.
+// Once there are n, the first n are in order.
+func (k ranking[T]) keep(kept []T, record T) []T {
+	if kept = append(kept, record); len(kept) == k.n || len(kept)/2 == k.n {
+		return k.best(kept)
+	}
+	return kept
+}
+
+func (k ranking[T]) add(kept []T, record T) []T {
+	if k.admits(kept, record) {
+		return k.keep(kept, record)
+	}
+	return kept
+}
+
+func (k ranking[T]) merge(kept, others []T) []T {
+	for _, record := range others {
+		kept = k.add(kept, record)
+	}
+	return kept
+}
+
 func keepBest[T any](t *flow.Task, k ranking[T], read func(func(T)), emit func(T)) {
-	order, clone := k.order(resolve(t, k.compare)), flow.Codec[T]().Clone
+	k.compare = flow.Resolve(t, k.compare)
+	clone := flow.Codec[T]().Clone
 	var kept []T
-	full := false
 	read(func(record T) {
-		if full && order(record, kept[k.n-1]) >= 0 {
-			return
-		}
-		if kept = append(kept, clone(record)); len(kept)/2 >= k.n {
-			kept, full = best(kept, k.n, order), true
+		if k.admits(kept, record) {
+			kept = k.keep(kept, clone(record))
 		}
 	})
-	for _, record := range best(kept, k.n, order) {
+	for _, record := range k.best(kept) {
 		emit(record)
 	}
 }
@@ -55,7 +77,7 @@ func takeBest[T any](d *flow.Driver, name string, n *flow.Node, k ranking[T]) ([
 		return nil, named(name, err)
 	}
 	records, err := collectTree(d, name, addStep(d, name, n, k, keepBest[T]), k, keepBest[T])
-	return best(records, k.n, k.order(k.compare)), err
+	return k.best(records), err
 }
 
 // TakeOrdered returns the n least records, in order. Those that tie keep their order.
@@ -64,7 +86,7 @@ func (r RDD[T]) TakeOrdered(n int, compare func(a, b T) int) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return takeBest(r.d, at("takeOrdered"), node, ranking[T]{n, compare, false})
+	return takeBest(r.d, flow.At("takeOrdered"), node, ranking[T]{n, compare, false})
 }
 
 // Top returns the n greatest records, greatest first.
@@ -73,54 +95,20 @@ func (r RDD[T]) Top(n int, compare func(a, b T) int) ([]T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return takeBest(r.d, at("top"), node, ranking[T]{n, compare, true})
+	return takeBest(r.d, flow.At("top"), node, ranking[T]{n, compare, true})
 }
 
-// TakeSample returns n different records chosen at random, in random order, or all if there are fewer.
-func TakeSample[T any](r RDD[T], n int, seed uint64) ([]T, error) {
-	drawn := narrow(r, "takeSample", seed, func(t *flow.Task, seed uint64, read func(func(T)), emit func(Pair[uint64, T])) {
-		random := randomFor(seed, t.Partition())
-		read(func(record T) { emit(mapreduce.NewPair(random.Uint64(), record)) })
-	})
-	chosen, err := drawn.TakeOrdered(n, func(a, b Pair[uint64, T]) int { return cmp.Compare(a.Key, b.Key) })
-	records := make([]T, len(chosen))
-	for i, p := range chosen {
-		records[i] = p.Value
+// TopByKey returns each key's n greatest values, greatest first. Those that tie keep their order.
+// It shuffles as [ReduceByKey] does, which is much less than [GroupByKey] would.
+func TopByKey[K, V any](r RDD[Pair[K, V]], n int, compare func(a, b V) int, partitions ...int) RDD[Pair[K, []V]] {
+	if n < 1 {
+		return failed[Pair[K, []V]](r.d, "topByKey", fmt.Errorf("cannot keep %d values of each key", n))
 	}
-	return records, err
-}
-
-// TakeSampleWithReplacement returns n records, each chosen at random from all of them, or
-// [ErrEmpty]. It computes r up to three times.
-func TakeSampleWithReplacement[T any](r RDD[T], n int, seed uint64) ([]T, error) {
-	total, err := r.Count()
-	switch {
-	case err != nil || n == 0:
-		return nil, err
-	case n < 0:
-		return nil, fmt.Errorf("%s: cannot take %d records", at("takeSample"), n)
-	case total == 0:
-		return nil, ErrEmpty
-	}
-	random, places := randomFor(seed, 0), map[int64][]int{}
-	for i := range n {
-		index := random.Int64N(total)
-		places[index] = append(places[index], i)
-	}
-	chosen, err := ZipWithIndex(r).Filter(mapreduce.Bind(slices.Sorted(maps.Keys(places)), func(wanted []int64) func(Pair[T, int64]) bool {
-		return func(p Pair[T, int64]) bool {
-			_, found := slices.BinarySearch(wanted, p.Value)
-			return found
-		}
-	})).Collect()
-	if err != nil {
-		return nil, err
-	}
-	records, own := make([]T, n), flow.Owned[T]()
-	for _, p := range chosen {
-		for _, i := range places[p.Value] {
-			records[i] = own(p.Key)
-		}
-	}
-	return records, nil
+	k := ranking[V]{n, compare, true}
+	candidates := aggregateByKey(r, "topByKey", folding[V, []V]{
+		first: func(value V) []V { return []V{value} },
+		add:   mapreduce.Bind(k, func(k ranking[V]) func([]V, V) []V { return k.add }),
+		merge: mapreduce.Bind(k, func(k ranking[V]) func([]V, []V) []V { return k.merge }),
+	}, partitions)
+	return MapValues(candidates, mapreduce.Bind(k, func(k ranking[V]) func([]V) []V { return k.best }))
 }

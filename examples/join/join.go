@@ -18,7 +18,10 @@ func Run(d *mapreduce.Driver, args []string) error {
 	}
 	pages := rdd.Process(rdd.TextFile(d, args[0]), parsePage)
 	visits := rdd.Process(rdd.TextFile(d, args[1]), parseVisit)
-	totals := rdd.ReduceByKey(rdd.Values(rdd.Join(pages, visits)), func(a, b int64) int64 { return a + b })
+	amounts := rdd.Map(rdd.Join(pages, visits), func(row rdd.Pair[string, rdd.Joined[string, int64]]) rdd.Pair[string, int64] {
+		return mapreduce.NewPair(row.Value.Left, row.Value.Right)
+	})
+	totals := rdd.ReduceByKey(amounts, func(a, b int64) int64 { return a + b })
 	_, err := totals.Save(mapreduce.Dest{Path: args[2]}, format.TSV)
 	return err
 }

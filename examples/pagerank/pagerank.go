@@ -35,9 +35,9 @@ func Run(d *mapreduce.Driver, args []string) error {
 }
 
 // share divides a page's rank among the pages that it links to.
-func share(page rdd.Pair[[]int, float64], emit func(rdd.Pair[int, float64])) {
-	each := page.Value / float64(len(page.Key))
-	for _, target := range page.Key {
+func share(page rdd.Joined[[]int, float64], emit func(rdd.Pair[int, float64])) {
+	each := page.Right / float64(len(page.Left))
+	for _, target := range page.Left {
 		emit(mapreduce.NewPair(target, each))
 	}
 }

@@ -26,8 +26,8 @@ type vertex[I, S any] struct {
 // Run runs p in rounds, from the given states, until none changes. edges go from key to value.
 // If checkpoints is not empty, the lineage is cut there every twenty rounds.
 func Run[I, S, M any](states rdd.RDD[rdd.Pair[I, S]], edges rdd.RDD[rdd.Pair[I, I]], p Program[S, M], checkpoints string) (rdd.RDD[rdd.Pair[I, S]], error) {
-	graph := rdd.MapValues(rdd.LeftOuterJoin(states, rdd.GroupByKey(edges)), func(row rdd.Pair[S, rdd.Optional[rdd.Group[I]]]) vertex[I, S] {
-		return vertex[I, S]{row.Key, row.Value.Value.Slice(), true}
+	graph := rdd.MapValues(rdd.LeftOuterJoin(states, rdd.GroupByKey(edges)), func(row rdd.Joined[S, rdd.Optional[rdd.Group[I]]]) vertex[I, S] {
+		return vertex[I, S]{row.Left, row.Right.Value.Slice(), true}
 	}).Cache()
 	partitions, err := graph.Partitions()
 	for round, active := 1, int64(1); err == nil && active > 0 && partitions > 0; round++ {
@@ -56,11 +56,11 @@ func send[I, S, M any](p Program[S, M]) func(vertex[I, S], func(rdd.Pair[I, M]))
 	}
 }
 
-func receive[I, S, M any](p Program[S, M]) func(rdd.Pair[vertex[I, S], rdd.Optional[M]]) vertex[I, S] {
-	return func(row rdd.Pair[vertex[I, S], rdd.Optional[M]]) vertex[I, S] {
-		v := row.Key
-		if v.active = false; row.Value.Present {
-			v.state, v.active = p.Receive(v.state, row.Value.Value)
+func receive[I, S, M any](p Program[S, M]) func(rdd.Joined[vertex[I, S], rdd.Optional[M]]) vertex[I, S] {
+	return func(row rdd.Joined[vertex[I, S], rdd.Optional[M]]) vertex[I, S] {
+		v := row.Left
+		if v.active = false; row.Right.Present {
+			v.state, v.active = p.Receive(v.state, row.Right.Value)
 		}
 		return v
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // A Target tells a task where to write. It is plain data.
@@ -92,7 +93,7 @@ func (t Target) finalName(name string) (string, error) {
 		slices.Contains(strings.Split(name, "/"), "..") {
 		return "", fmt.Errorf("output file %q: want a relative file name without .. in it", name)
 	}
-	if strings.Contains(clean, workspaceName) || dfs.Within(clean, successName) {
+	if strings.Contains(clean, workspaceName) || fspath.Within(clean, successName) {
 		return "", fmt.Errorf("output file %q: the name is reserved", name)
 	}
 	dir, base := path.Split(clean)

@@ -12,12 +12,13 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // CheckFinished refuses a name or pattern that an unfinished commit is changing, even if
 // nothing has that name for the moment. Readers call it for each path that a user gave.
 func CheckFinished(ctx context.Context, fsys dfs.FS, pattern string) error {
-	patterns, err := dfs.Alternatives(pattern)
+	patterns, err := fspath.Alternatives(pattern)
 	if err != nil {
 		return err
 	}
@@ -40,7 +41,7 @@ func CheckFinished(ctx context.Context, fsys dfs.FS, pattern string) error {
 // checkPlace looks for manifests in the workspaces that match place.
 func checkPlace(ctx context.Context, fsys dfs.FS, place string, reading []string) error {
 	workspaces := []dfs.Info{{Name: place}}
-	if dfs.HasGlob(place) {
+	if fspath.HasGlob(place) {
 		workspaces, _ = dfs.Glob(ctx, fsys, place) // The reader's own glob reports any failure.
 	}
 	for _, w := range workspaces {

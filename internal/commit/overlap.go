@@ -11,6 +11,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // An input is a name or pattern that the job reads in the output's store.
@@ -26,7 +27,7 @@ func elements(name string) []string {
 // meets reports whether name is something that pattern matches, or lies above or below it.
 func meets(pattern []string, name string) bool {
 	for i, element := range elements(name) {
-		if i < len(pattern) && !dfs.MatchElement(pattern[i], element) {
+		if i < len(pattern) && !fspath.MatchElement(pattern[i], element) {
 			return false
 		}
 	}
@@ -44,7 +45,7 @@ func findInputs(ctx context.Context, c *conf.Conf, out output, spec Spec) ([]inp
 		if !dfs.SameStore(ctx, fsys, out.fsys, out.name) {
 			continue
 		}
-		patterns, err := dfs.Alternatives(pattern)
+		patterns, err := fspath.Alternatives(pattern)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // An uploader publishes in an object store, by completing the winners' uploads and then
@@ -53,7 +54,7 @@ func (u uploader) prepare(ctx context.Context, j *Job, files []File) ([]step, er
 	}
 	for _, object := range objects {
 		name := strings.TrimPrefix(object, u.prefix())
-		if name == "" || name == successName || dfs.Within(name, workspaceName) {
+		if name == "" || name == successName || fspath.Within(name, workspaceName) {
 			continue
 		}
 		replaced := j.mode == Overwrite || j.mode == ReplaceDirs && path.Dir(name) == "." && holdsFile["."]

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fscopy"
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
@@ -137,7 +138,7 @@ func copyFile(t *mapreduce.Task, o options, f file) error {
 		how.Like, how.Replication = &f.source, f.source.Replication
 	}
 	t.Add(FilesCopied, 1)
-	return dfs.CopyFile(t, to, toName, from, fromName, how, func(n int64) {
+	return fscopy.CopyFile(t, to, toName, from, fromName, how, func(n int64) {
 		t.Add(BytesCopied, n)
 		t.AddBytesRead(n)
 	})

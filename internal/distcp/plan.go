@@ -10,6 +10,7 @@ import (
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/commit"
+	"github.com/millrace-project/millrace/internal/fscopy"
 )
 
 // A plan is all that a copy will do. Making it finds every conflict, and changes nothing.
@@ -59,7 +60,7 @@ func newPlan(ctx context.Context, c *conf.Conf, o options, patterns []string, ds
 		} else if existing.Name != "" && !existing.IsDir() {
 			return nil, fmt.Errorf("%s is a file, so nothing can be copied into it", dst)
 		}
-		if dfs.Contains(ctx, s.fsys, s.Name, to, name) || dfs.Contains(ctx, to, name, s.fsys, s.Name) || o.delete && dfs.Contains(ctx, to, root, s.fsys, s.Name) {
+		if fscopy.Contains(ctx, s.fsys, s.Name, to, name) || fscopy.Contains(ctx, to, name, s.fsys, s.Name) || o.delete && fscopy.Contains(ctx, to, root, s.fsys, s.Name) {
 			return nil, fmt.Errorf("%s and %s overlap", dfs.Display(s.fsys, s.Name), dfs.Display(to, name))
 		}
 		if err := p.add(s, name); err != nil {
@@ -104,7 +105,7 @@ func (p *plan) add(s source, name string) error {
 	from, to := dfs.Display(s.fsys, s.Name), dfs.Display(p.to, name)
 	target, exists := p.present[name]
 	earlier, seen := p.wanted[name]
-	switch err := dfs.CheckCopyable(s.fsys, s.Info); {
+	switch err := fscopy.CheckCopyable(s.fsys, s.Info); {
 	case err != nil:
 		return fmt.Errorf("%s %w", from, err)
 	case earlier.Name != "" && (!earlier.IsDir() || !s.IsDir()):
@@ -118,14 +119,14 @@ func (p *plan) add(s source, name string) error {
 	}
 	p.wanted[name] = s.Info
 	if !s.IsDir() {
-		f := file{from: s.fsys.URI() + s.Name, to: p.to.URI() + name, source: dfs.WithNames(s.fsys, s.Info)}
+		f := file{from: s.fsys.URI() + s.Name, to: p.to.URI() + name, source: fscopy.WithNames(s.fsys, s.Info)}
 		if exists {
 			f.target = &target
 		}
 		p.files = append(p.files, f)
 		return nil
 	}
-	p.dirs = append(p.dirs, directory{name, dfs.WithNames(s.fsys, s.Info)})
+	p.dirs = append(p.dirs, directory{name, fscopy.WithNames(s.fsys, s.Info)})
 	entries, err := commit.ListFinished(p.ctx, s.fsys, s.Name)
 	if err == nil && exists && !seen {
 		err = p.survey(name)

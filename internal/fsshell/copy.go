@@ -14,6 +14,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fscopy"
 )
 
 func (s *shell) cp(args []string) error            { return s.copy(args, s.conf, s.conf, false) }
@@ -33,7 +34,7 @@ func (s *shell) put(args []string) error {
 		return err
 	}
 	return s.writeWhole(target, s.wholeOptions(), func(w io.Writer, progress func(int64)) error {
-		return dfs.Copy(s.ctx, w, s.in, progress)
+		return fscopy.Copy(s.ctx, w, s.in, progress)
 	})
 }
 
@@ -163,8 +164,8 @@ func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 		if err != nil {
 			return err
 		}
-		if dfs.Contains(s.ctx, src.fsys, src.Name, target.fsys, target.Name) {
-			if dfs.Contains(s.ctx, target.fsys, target.Name, src.fsys, src.Name) {
+		if fscopy.Contains(s.ctx, src.fsys, src.Name, target.fsys, target.Name) {
+			if fscopy.Contains(s.ctx, target.fsys, target.Name, src.fsys, src.Name) {
 				return fmt.Errorf("`%s' to `%s': are identical", src.shown, target.shown)
 			}
 			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", src.shown, target.shown)
@@ -205,7 +206,7 @@ func (c *copier) plan(src, target item, move bool) error {
 	}
 	c.dirs = append(c.dirs, transfer{src, target, move})
 	return c.each(children, func(child item) error {
-		if err := dfs.CheckCopyable(child.fsys, child.Info); err != nil {
+		if err := fscopy.CheckCopyable(child.fsys, child.Info); err != nil {
 			return child.refuse(err)
 		}
 		below, ok := present[child.Base()]
@@ -240,7 +241,7 @@ func (c *copier) run(threads int) {
 	// Children come first, since filling a directory changes its time.
 	for _, dir := range slices.Backward(c.dirs) {
 		if c.has("p") {
-			c.report(dfs.CopyAttributes(c.ctx, dir.target.fsys, dir.target.Name, dfs.WithNames(dir.src.fsys, dir.src.Info)))
+			c.report(dfs.CopyAttributes(c.ctx, dir.target.fsys, dir.target.Name, fscopy.WithNames(dir.src.fsys, dir.src.Info)))
 		}
 		if dir.moved && !c.failed && c.ctx.Err() == nil {
 			c.report(dir.src.fsys.Remove(c.ctx, dir.src.Name))
@@ -251,10 +252,10 @@ func (c *copier) run(threads int) {
 func (c *copier) copyFile(src, target item, move bool, progress *progress) error {
 	options := c.wholeOptions()
 	if options.Durable = c.command.name == "moveFromLocal"; c.has("p") {
-		options.Like = new(dfs.WithNames(src.fsys, src.Info))
+		options.Like = new(fscopy.WithNames(src.fsys, src.Info))
 	}
 	if move {
-		return dfs.MoveFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
+		return fscopy.MoveFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
 	}
-	return dfs.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
+	return fscopy.CopyFile(c.ctx, target.fsys, target.Name, src.fsys, src.Name, options, progress.add)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/commit"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // An item is a path that a command acts on.
@@ -112,16 +113,16 @@ func (s *shell) expand(c *conf.Conf, arg string) ([]item, error) {
 	}
 	// The pattern and what is shown share their ends, so a match needs only the front replaced.
 	front, shownFront := given.Name, given.shown
-	for dfs.HasGlob(shownFront) && path.Base(front) == path.Base(shownFront) && front != "/" {
+	for fspath.HasGlob(shownFront) && path.Base(front) == path.Base(shownFront) && front != "/" {
 		front, shownFront = path.Dir(front), shownFront[:strings.LastIndexByte(shownFront, '/')+1]
-		if dfs.HasGlob(shownFront) {
+		if fspath.HasGlob(shownFront) {
 			shownFront = strings.TrimSuffix(shownFront, "/")
 		}
 	}
 	items := make([]item, len(matches))
 	for i, match := range matches {
 		items[i] = item{Info: match, fsys: given.fsys, exists: true, shown: dfs.Display(given.fsys, match.Name)}
-		if dfs.Within(match.Name, front) {
+		if fspath.Within(match.Name, front) {
 			items[i].shown = shownFront + strings.TrimPrefix(match.Name[len(front):], "/")
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fscopy"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 func (s *shell) getmerge(args []string) error {
@@ -37,7 +39,7 @@ func (s *shell) getmerge(args []string) error {
 	if s.has("nl") {
 		separator = "\n"
 	}
-	if target.exists && !target.Mode.IsRegular() || dfs.IsLocal(target.fsys) && dfs.Within(target.Name, "/dev") {
+	if target.exists && !target.Mode.IsRegular() || dfs.IsLocal(target.fsys) && fspath.Within(target.Name, "/dev") {
 		return s.appendAll(target, files, separator) // Such as /dev/stdout, which must not be replaced.
 	}
 	if err := target.fsys.MkdirAll(s.ctx, path.Dir(target.Name)); err != nil {
@@ -51,11 +53,11 @@ func (s *shell) getmerge(args []string) error {
 // join writes files one after another. An item without a store stands for standard input.
 func (s *shell) join(w io.Writer, files []item, separator string, progress func(int64)) error {
 	copyFile := s.reading(func(_ item, r dfs.Reader) error {
-		return dfs.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
+		return fscopy.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
 	})
 	for _, file := range files {
 		if file.fsys == nil {
-			return dfs.Copy(s.ctx, w, s.in, progress)
+			return fscopy.Copy(s.ctx, w, s.in, progress)
 		} else if err := copyFile(file); err != nil {
 			return err
 		}
@@ -75,7 +77,9 @@ func (s *shell) appendToFile(args []string) error {
 		return phrase("stdin (-) must be the sole input argument when present")
 	}
 	_ = s.each(append(files, dst.item), filesOnly(func(item) error { return nil }))
-	if slices.ContainsFunc(files, func(it item) bool { return it.fsys != nil && dfs.Contains(s.ctx, it.fsys, it.Name, dst.fsys, dst.Name) }) {
+	if slices.ContainsFunc(files, func(it item) bool {
+		return it.fsys != nil && fscopy.Contains(s.ctx, it.fsys, it.Name, dst.fsys, dst.Name)
+	}) {
 		return dst.refuse(phrase("A file cannot be appended to itself"))
 	}
 	if s.failed {

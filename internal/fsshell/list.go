@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fscopy"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // A listing's columns only ever widen, as in Hadoop.
@@ -59,7 +61,7 @@ func (l *listing) timeOf(it item) time.Time {
 
 // described fills in what Hadoop shows for stores that have no owners or replicas.
 func (s *shell) described(it item) item {
-	if it.Info = dfs.WithNames(it.fsys, it.Info); it.Owner == "" {
+	if it.Info = fscopy.WithNames(it.fsys, it.Info); it.Owner == "" {
 		it.Owner = dfs.User(s.conf)
 		it.Group = it.Owner
 	}
@@ -233,9 +235,9 @@ func (s *shell) find(args []string) error {
 			pattern := rest[0]
 			terms = append(terms, func(it item) bool {
 				if term == "-iname" {
-					return dfs.MatchElement(strings.ToLower(pattern), strings.ToLower(it.Base()))
+					return fspath.MatchElement(strings.ToLower(pattern), strings.ToLower(it.Base()))
 				}
-				return dfs.MatchElement(pattern, it.Base())
+				return fspath.MatchElement(pattern, it.Base())
 			})
 		default:
 			return phrase("Unexpected argument: " + term)

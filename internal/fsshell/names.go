@@ -8,6 +8,7 @@ import (
 
 	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/commit"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 func (s *shell) mkdir(args []string) error {
@@ -60,7 +61,7 @@ func (s *shell) mv(args []string) error {
 			return src.refuse(phrase("Does not match target filesystem"))
 		case target.exists:
 			return target.refuse(syscall.EEXIST)
-		case dfs.Within(target.Name, src.Name):
+		case fspath.Within(target.Name, src.Name):
 			return fmt.Errorf("`%s' to `%s': is a subdirectory of itself", src.shown, target.shown)
 		}
 		return s.keepingParent(src, src.fsys.Rename(s.ctx, src.Name, target.Name))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/compress"
+	"github.com/millrace-project/millrace/internal/fscopy"
 	"github.com/millrace-project/millrace/mapreduce/format/seqfile"
 )
 
@@ -28,7 +29,7 @@ func (s *shell) reading(use func(item, dfs.Reader) error) func(item) error {
 	})
 }
 
-func (s *shell) print(r io.Reader) error { return dfs.Copy(s.ctx, s.out, r, func(int64) {}) }
+func (s *shell) print(r io.Reader) error { return fscopy.Copy(s.ctx, s.out, r, func(int64) {}) }
 
 func (s *shell) cat(args []string) error {
 	return s.each(s.sources(s.conf, args), s.reading(func(_ item, r dfs.Reader) error { return s.print(r) }))
@@ -97,7 +98,7 @@ func (s *shell) decode(name string, r *bufio.Reader) error {
 	case len(magic) == 0:
 		return nil
 	case len(magic) == 4 && string(magic[:3]) == seqfile.Magic && magic[3] < '\t': // A version, and no text.
-		return seqfile.Text(r, func(key, value string) error {
+		return seqfile.WalkText(r, func(key, value string) error {
 			_, err := s.out.WriteString(key + "\t" + value + "\n")
 			return cmp.Or(err, s.ctx.Err())
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // The trash has Hadoop's layout, so that Apache's namenode empties it. HOME/.Trash/Current
@@ -38,9 +39,9 @@ func (s *shell) trash(fsys dfs.FS) (dir string, keep time.Duration, err error) {
 // moveToTrash reports false if there is no trash, or if the item is already in it.
 func (s *shell) moveToTrash(it item) (bool, error) {
 	trash, keep, err := s.trash(it.fsys)
-	if err != nil || keep == 0 || dfs.Within(it.Name, trash) {
+	if err != nil || keep == 0 || fspath.Within(it.Name, trash) {
 		return false, err
-	} else if dfs.Within(trash, it.Name) {
+	} else if fspath.Within(trash, it.Name) {
 		return false, it.refuse(phrase("Cannot be moved to the trash, as it holds the trash"))
 	}
 	if exists, _ := dfs.Exists(s.ctx, it.fsys, trash); !exists {

@@ -200,7 +200,7 @@ func (b *binding) needsEnv() bool { return b.make.Type().NumIn() == 2 }
 // instantiate calls make.
 func (b *binding) instantiate(env reflect.Value) (reflect.Value, error) {
 	var none reflect.Value
-	if b.needsEnv() && (!env.IsValid() || !env.Type().AssignableTo(b.make.Type().In(0))) {
+	if b.needsEnv() && (!env.IsValid() || !env.CanConvert(b.make.Type().In(0))) {
 		return none, fmt.Errorf("%s: a function made by Setup needs a task; give it to an operator, or to mapreduce.Resolve", b.site)
 	}
 	arg, err := b.argument()
@@ -214,9 +214,9 @@ func (b *binding) instantiate(env reflect.Value) (reflect.Value, error) {
 			return none, err
 		}
 	}
-	in := []reflect.Value{env, pointer.Elem()}
-	if !b.needsEnv() {
-		in = in[1:]
+	in := []reflect.Value{pointer.Elem()}
+	if b.needsEnv() { // The public type of a task is defined as the engine's.
+		in = []reflect.Value{env.Convert(b.make.Type().In(0)), pointer.Elem()}
 	}
 	out := b.make.Call(in)
 	if b.needsEnv() && !out[1].IsNil() {

@@ -149,9 +149,9 @@ func (s *skipping) Read(p []byte) (int, error) {
 	return s.r.Read(p)
 }
 
-// Partitions returns what the KEY=VALUE directories above the file say about its records.
+// PartitionValues returns what the KEY=VALUE directories above the file say about its records.
 // Percent escapes are decoded, and Hive's name for a missing value gives "".
-func (f *File) Partitions() map[string]string {
+func (f *File) PartitionValues() map[string]string {
 	values := map[string]string{}
 	for element := range strings.SplitSeq(path.Dir(f.stored.Info().Name), "/") {
 		if key, value, _ := strings.Cut(element, "="); isPartition(element) {

@@ -35,7 +35,7 @@ func send[T, U any](x *exchange, name string, f mapreduce.Format[T], records []T
 }
 
 func sendPairs[K, V any](x *exchange, o seqfile.Options, records ...mapreduce.Pair[K, V]) {
-	name := fmt.Sprintf("seq/%s-%t-%d", o.Codec, o.ByRecord, len(x.checks))
+	name := fmt.Sprintf("seq/%s-%t-%d", o.Compression, o.ByRecord, len(x.checks))
 	send(x, name, seqfile.WriteWith[K, V](o), records, seqfile.Read[K, V], name, records)
 }
 
@@ -79,8 +79,8 @@ func TestHadoopAndSparkReadOursAndWeReadTheirs(t *testing.T) {
 	for _, codec := range []string{"gz", "deflate", "snappy", "lz4"} {
 		name := "text/f." + codec
 		send(x, name, format.Lines, lines, format.Text, name, lines, "mapred.output.compress=true", "mapred.output.compression.codec="+codec)
-		sendPairs(x, seqfile.Options{Codec: codec}, pairs...)
-		sendPairs(x, seqfile.Options{Codec: codec, ByRecord: true}, pairs...)
+		sendPairs(x, seqfile.Options{Compression: codec}, pairs...)
+		sendPairs(x, seqfile.Options{Compression: codec, ByRecord: true}, pairs...)
 	}
 	x.checks["bzip2"] = func(t *testing.T) { ft.Expect(t, format.Text(x.dir+"/theirs/text/f.bz2"), lines) }
 	sendPairs(x, seqfile.Options{}, pairs...)
@@ -88,7 +88,7 @@ func TestHadoopAndSparkReadOursAndWeReadTheirs(t *testing.T) {
 	sendPairs(x, seqfile.Options{}, mapreduce.NewPair(seqfile.VInt(-70000), seqfile.VLong(1<<50)))
 	sendPairs(x, seqfile.Options{}, mapreduce.NewPair(float32(0.1), -2.5))
 	sendPairs(x, seqfile.Options{}, mapreduce.NewPair(int8(-1), int16(-300)))
-	sendPairs(x, seqfile.Options{Codec: "snappy"}, mapreduce.NewPair(struct{}{}, true))
+	sendPairs(x, seqfile.Options{Compression: "snappy"}, mapreduce.NewPair(struct{}{}, true))
 
 	var flat []Flat
 	var nested []Nested
@@ -103,7 +103,7 @@ func TestHadoopAndSparkReadOursAndWeReadTheirs(t *testing.T) {
 		want = append(want, extended{r, fmt.Sprintf("-%d.%02d", r.N/100, r.N%100), float64(r.N) / 100, day})
 	}
 	for _, codec := range []string{"snappy", "zstd", "gzip", "lz4", "none"} {
-		send(x, "parquet/"+codec, parquet.WriteWith[Nested](parquet.Options{Codec: codec, RowGroupSize: 50_000}), nested, parquet.Read[extended], "parquet/"+codec, want)
+		send(x, "parquet/"+codec, parquet.WriteWith[Nested](parquet.Options{Compression: codec, RowGroupSize: 50_000}), nested, parquet.Read[extended], "parquet/"+codec, want)
 	}
 	readCSV := func(paths ...string) mapreduce.Input[Flat] {
 		return csv.ReadWith[Flat](csv.Options{Backslash: true}, paths...)

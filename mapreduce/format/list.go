@@ -15,6 +15,7 @@ import (
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/commit"
+	"github.com/millrace-project/millrace/internal/fspath"
 )
 
 // listers is how many directories are listed at once: in a remote store each is a round trip.
@@ -93,10 +94,10 @@ func (l lister) match(pattern string) ([]dfs.Info, error) {
 		return nil, err
 	}
 	shown := dfs.Display(l.fsys, pattern)
-	if len(matches) == 0 && !dfs.HasGlob(pattern) {
+	if len(matches) == 0 && !fspath.HasGlob(pattern) {
 		return nil, missingError("input path " + shown + " does not exist")
 	}
-	alternatives, _ := dfs.Alternatives(pattern) // Glob has accepted it.
+	alternatives, _ := fspath.Alternatives(pattern) // Glob has accepted it.
 	matches = slices.DeleteFunc(matches, func(m dfs.Info) bool { return hiddenFrom(alternatives, m.Name) })
 	if len(matches) == 0 {
 		return nil, missingError("input pattern " + shown + " matches no file")
@@ -181,7 +182,7 @@ func hiddenFrom(patterns []string, name string) bool {
 	elements := strings.Split(name, "/")
 	return slices.ContainsFunc(elements, hidden) && !slices.ContainsFunc(patterns, func(pattern string) bool {
 		return slices.EqualFunc(strings.Split(path.Clean(pattern), "/"), elements, func(p, e string) bool {
-			return p == e || dfs.MatchElement(p, e) && (!hidden(e) || p[0] == e[0] && hidden(e[:1]))
+			return p == e || fspath.MatchElement(p, e) && (!hidden(e) || p[0] == e[0] && hidden(e[:1]))
 		})
 	})
 }

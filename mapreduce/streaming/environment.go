@@ -131,8 +131,8 @@ func (s *script) describeTask(t *mapreduce.Task, w workspace, set func(value str
 	if s.role == reducing {
 		kind = "r"
 	}
-	task := fmt.Sprintf("%s_%s_%06d", strings.TrimPrefix(t.Program(), "job_"), kind, t.Partition())
-	set(t.Program(), "mapreduce.job.id", "mapred.job.id")
+	task := fmt.Sprintf("%s_%s_%06d", strings.TrimPrefix(t.ProgramID(), "job_"), kind, t.Partition())
+	set(t.ProgramID(), "mapreduce.job.id", "mapred.job.id")
 	set("task_"+task, "mapreduce.task.id", "mapred.tip.id")
 	set(fmt.Sprintf("attempt_%s_%d", task, t.Try()), "mapreduce.task.attempt.id", "mapred.task.id")
 	set(strconv.Itoa(t.Partition()), "mapreduce.task.partition", "mapred.task.partition")

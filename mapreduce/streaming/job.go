@@ -119,9 +119,9 @@ func (p *plan) run(d *mapreduce.Driver, in mapreduce.Input[pair]) (mapreduce.Cou
 		job = job.CombineSorted(mapreduce.Setup(p.Job, combineTask))
 	}
 	if p.order.rewrites() {
-		job = job.Partition(partitionInKey)
+		job = job.PartitionWith(partitionInKey)
 	} else if p.order.hash != nil {
-		job = job.Partition(mapreduce.Setup(p.Job, partitionTask))
+		job = job.PartitionWith(mapreduce.Setup(p.Job, partitionTask))
 	}
 	return p.save(d, job.Results(), job.Save)
 }
@@ -136,7 +136,7 @@ func (p *plan) save(d *mapreduce.Driver, results mapreduce.Results[pair], save s
 	case sequenceOutput:
 		var o seqfile.Options
 		if kind := strings.ToUpper(conf.CompressionType.Get(p.conf)); conf.CompressOutput.Get(p.conf) && kind != "NONE" {
-			o = seqfile.Options{Codec: conf.OutputCodec.Get(p.conf), ByRecord: kind != "BLOCK"}
+			o = seqfile.Options{Compression: conf.OutputCodec.Get(p.conf), ByRecord: kind != "BLOCK"}
 		}
 		return save(d, dest, seqfile.WriteWith[string, string](o))
 	}

@@ -53,7 +53,7 @@ func salesJSON(w *bufio.Writer, g generator) {
 // salesSequenceFile holds each sale's product and revenue, in blocks compressed with Snappy.
 func salesSequenceFile(path string, g generator) error {
 	return create(path, func(w *bufio.Writer) error {
-		out := seqfile.WriteWith[string, int64](seqfile.Options{Codec: "snappy"})(w)
+		out := seqfile.WriteWith[string, int64](seqfile.Options{Compression: "snappy"})(w)
 		for s := range sales(g) {
 			if err := out.Encode(mapreduce.NewPair(s.Product, s.Quantity*s.Cents)); err != nil {
 				return err

@@ -18,7 +18,7 @@ type visit struct {
 
 // sessions reads "user TAB second TAB url", and writes each user's visits, by a secondary sort.
 func sessions(d *mapreduce.Driver, in, out string) error {
-	job := mapreduce.SortValues(mapreduce.NewJob(format.Text(in), clickTime, visits), func(second int) int { return second })
+	job := mapreduce.NewJob(format.Text(in), clickTime, visits).SortValues()
 	_, err := job.Save(d, mapreduce.Dest{Path: out}, format.TSV)
 	return err
 }

@@ -102,7 +102,7 @@ func (r *reader[T]) open(f *format.File) (s *format.Scanner, end int64, err erro
 	if !ok {
 		return nil, 0, err
 	}
-	partitions := f.Partitions()
+	partitions := f.PartitionValues()
 	for _, field := range r.fields {
 		set, err := field.FromPath(partitions)
 		if err != nil {

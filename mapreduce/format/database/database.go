@@ -5,7 +5,7 @@
 //
 //	db := database.DB{Driver: "pgx", DSN: os.Getenv("DATABASE_URL")}
 //	orders := database.Read[Order](db, database.Query{SQL: "SELECT * FROM orders", SplitBy: "id"})
-//	err := database.Insert(d, totals, db, "totals")
+//	err := database.Insert(totals, db, "totals")
 //
 // A field goes with the column that has its name or its db tag, ignoring case and underscores.
 // A field with no column is an error unless it is tagged optional. NULL needs a pointer or an

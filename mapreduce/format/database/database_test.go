@@ -51,7 +51,7 @@ func TestOnPostgreSQL(t *testing.T) {
 	d := mrtest.Driver(t)
 
 	t.Run("retried tasks insert once", func(t *testing.T) {
-		ft.Must(t, database.Insert(d, rdd.From(d, flaky{mrtest.Input(orders...)}), db, "public.orders"))
+		ft.Must(t, database.Insert(rdd.From(d, flaky{mrtest.Input(orders...)}), db, "public.orders"))
 		counters := d.Counters()
 		var n int
 		ft.Must(t, pool.QueryRow("SELECT count(*) FROM orders WHERE other = 'x'").Scan(&n))
@@ -60,7 +60,7 @@ func TestOnPostgreSQL(t *testing.T) {
 		}
 	})
 	t.Run("a failed task inserts nothing", func(t *testing.T) {
-		err := database.Insert(d, rdd.From(d, mapreduce.Slice(append(slices.Clone(orders), order{ID: -1}), 1)), db, "orders")
+		err := database.Insert(rdd.From(d, mapreduce.Slice(append(slices.Clone(orders), order{ID: -1}), 1)), db, "orders")
 		ft.Mentions(t, err, "orders", "check constraint")
 	})
 	t.Run("every row is read once", func(t *testing.T) {
@@ -83,7 +83,7 @@ func TestOnPostgreSQL(t *testing.T) {
 		ft.ExpectError(t, database.Read[struct{ Note string }](db, all), []string{"note", "NULL"})
 		ft.ExpectError(t, database.Read[order](db, database.Query{SQL: all.SQL, SplitBy: "other"}), []string{"neither an integer nor a time"})
 		ft.ExpectError(t, database.Read[order](database.DB{Driver: "none"}, all), []string{"forgotten import"})
-		err := database.Insert(d, rdd.From(d, mrtest.Input(order{})), db, "missing")
+		err := database.Insert(rdd.From(d, mrtest.Input(order{})), db, "missing")
 		ft.Mentions(t, err, "missing", "does not exist")
 	})
 }

@@ -27,9 +27,9 @@ var RowsInserted = mapreduce.Counter{Group: "Database", Name: "ROWS_INSERTED"}
 //
 // Each task is one transaction, which takes effect once however often the task is tried. If the
 // job fails, the tasks that had committed stay so. For all or nothing, load a staging table.
-func Insert[T any](d *mapreduce.Driver, records rdd.RDD[T], db DB, table string) error {
+func Insert[T any](records rdd.RDD[T], db DB, table string) error {
 	l := load{db: db, table: table}
-	if err := prepare[T](d.Context(), &l); err != nil {
+	if err := prepare[T](records.Driver().Context(), &l); err != nil {
 		return fmt.Errorf("cannot insert into %s: %w", table, err)
 	}
 	return records.ForeachPartition(mapreduce.Bind(l, inserter[T]))

@@ -49,7 +49,7 @@ func (d decoder[T]) Traits() (format.Traits, error) {
 func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error {
 	record := new(T)
 	all := structFields(record)
-	reset, err := resetter(record, all, f.Partitions())
+	reset, err := resetter(record, all, f.PartitionValues())
 	if err != nil {
 		return mapreduce.Permanent(err)
 	}

@@ -69,7 +69,7 @@ func TestRoundTripInRowGroups(t *testing.T) {
 		rows = append(rows, wideRow(i))
 	}
 	for _, codec := range []string{"", "zstd", "gzip", "lz4", "none"} {
-		path := ft.Save(t, parquet.WriteWith[wide](parquet.Options{Codec: codec, RowGroupSize: 1}), rows, "mapreduce.output.fileoutputformat.compress=true")
+		path := ft.Save(t, parquet.WriteWith[wide](parquet.Options{Compression: codec, RowGroupSize: 1}), rows, "mapreduce.output.fileoutputformat.compress=true")
 		if !strings.HasSuffix(path, ".parquet") {
 			t.Errorf("wrote %s", path)
 		}
@@ -89,7 +89,7 @@ func TestOnlyTheColumnsNeededAreRead(t *testing.T) {
 	for i := range 60_000 { // Enough for several pages, and for the dictionary to give way.
 		rows, want = append(rows, row{int32(i), fmt.Sprintf("%0150d", i)}), append(want, narrow{float64(i)})
 	}
-	path := ft.Save(t, parquet.WriteWith[row](parquet.Options{Codec: "none"}), rows)
+	path := ft.Save(t, parquet.WriteWith[row](parquet.Options{Compression: "none"}), rows)
 	all, part := ft.Expect(t, parquet.Read[row](path), rows), ft.Expect(t, parquet.Read[narrow](path), want)
 	if all[mapreduce.BytesRead] < 10*part[mapreduce.BytesRead] {
 		t.Errorf("one column of two took %d bytes of %d", part[mapreduce.BytesRead], all[mapreduce.BytesRead])
@@ -140,7 +140,7 @@ func TestMismatches(t *testing.T) {
 
 func TestChangedPagesAreCaught(t *testing.T) {
 	type row struct{ Text string }
-	path := ft.Save(t, parquet.WriteWith[row](parquet.Options{Codec: "none"}), []row{{"some text"}})
+	path := ft.Save(t, parquet.WriteWith[row](parquet.Options{Compression: "none"}), []row{{"some text"}})
 	ft.Must(t, os.WriteFile(path, []byte(strings.Replace(ft.Content(t, path), "some", "same", 1)), 0o644))
 	ft.ExpectError(t, parquet.Read[row](path), []string{path, "checksum"})
 }

@@ -52,7 +52,7 @@ func (decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error 
 		if file, err = pq.OpenFile(source, f.Size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(int(min(f.Size, 1<<20)))); err != nil {
 			return fmt.Errorf("not a whole Parquet file: %w", err)
 		}
-		root, err = b.bindFields(reflect.ValueOf(record).Elem(), file.Root(), f.Partitions())
+		root, err = b.bindFields(reflect.ValueOf(record).Elem(), file.Root(), f.PartitionValues())
 		return err
 	}); err != nil {
 		return err

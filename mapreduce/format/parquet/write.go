@@ -20,8 +20,8 @@ import (
 
 // Options adjust writing.
 type Options struct {
-	// Codec is snappy, which is the default, or zstd, gzip, lz4, brotli or none.
-	Codec string
+	// Compression is snappy, which is the default, or zstd, gzip, lz4, brotli or none.
+	Compression string
 	// RowGroupSize is about how many bytes a row group has, and so a task holds. The default is 32 MiB.
 	RowGroupSize int64
 }
@@ -55,9 +55,9 @@ type encoder[T any] struct {
 func newEncoder[T any](w io.Writer, o Options) (e *encoder[T], err error) {
 	packer := map[string]compress.Codec{
 		"snappy": &pq.Snappy, "zstd": &pq.Zstd, "gzip": &pq.Gzip, "lz4": &pq.Lz4Raw, "brotli": &pq.Brotli, "none": &pq.Uncompressed,
-	}[cmp.Or(strings.ToLower(o.Codec), "snappy")]
+	}[cmp.Or(strings.ToLower(o.Compression), "snappy")]
 	if packer == nil {
-		return nil, fmt.Errorf("unknown codec %q: use snappy, zstd, gzip, lz4, brotli or none", o.Codec)
+		return nil, fmt.Errorf("unknown codec %q: use snappy, zstd, gzip, lz4, brotli or none", o.Compression)
 	}
 	e = &encoder[T]{groupSize: cmp.Or(o.RowGroupSize, 32<<20)}
 	if e.codec, err = codec.For[T](); err != nil {

@@ -23,6 +23,9 @@ import (
 	"github.com/millrace-project/millrace/internal/compress"
 )
 
+// Magic starts every SequenceFile.
+const Magic = "SEQ"
+
 // The layout, with int as 4 bytes, big-endian:
 //
 //	file   = header (sync | record)*  |  header (sync block)*
@@ -34,9 +37,6 @@ import (
 //	part   = vint:length compressed-bytes
 //	text   = vint:length bytes
 const (
-	// Magic starts every SequenceFile.
-	Magic = "SEQ"
-
 	version    = 6
 	markSize   = 16
 	syncEscape = "\xff\xff\xff\xff"

@@ -27,8 +27,8 @@ func ReadText(paths ...string) mapreduce.Input[mapreduce.Pair[string, string]] {
 	return format.Files(decoder[string, string]{asText: true}, paths...)
 }
 
-// Text is [ReadText] for one stream, outside any job.
-func Text(r io.Reader, each func(key, value string) error) error {
+// WalkText is [ReadText] for one stream, outside any job.
+func WalkText(r io.Reader, each func(key, value string) error) error {
 	s := &source{r: r, limit: conf.MaxLineLength.Get(nil)}
 	h, err := readHeader(s)
 	if err != nil {

@@ -26,8 +26,8 @@ func rows(n, size int) (all []row) {
 }
 
 var layouts = []seqfile.Options{
-	{}, {Codec: "deflate"}, {Codec: "gzip", ByRecord: true}, {Codec: "zstd"}, {Codec: "zstd", ByRecord: true},
-	{Codec: "snappy"}, {Codec: "snappy", ByRecord: true}, {Codec: "lz4"},
+	{}, {Compression: "deflate"}, {Compression: "gzip", ByRecord: true}, {Compression: "zstd"}, {Compression: "zstd", ByRecord: true},
+	{Compression: "snappy"}, {Compression: "snappy", ByRecord: true}, {Compression: "lz4"},
 }
 
 func TestEveryLayoutAtManySplitSizes(t *testing.T) {
@@ -69,7 +69,7 @@ func roundTrip[V any](t *testing.T, text string, values ...V) {
 	ft.Must(t, err)
 	defer file.Close()
 	var got []string
-	err = seqfile.Text(file, func(_, value string) error { got = append(got, value); return nil })
+	err = seqfile.WalkText(file, func(_, value string) error { got = append(got, value); return nil })
 	if err != nil {
 		got = []string{err.Error()}
 	}

@@ -19,8 +19,8 @@ import (
 
 // Options adjust writing.
 type Options struct {
-	// Codec is gzip, zstd, deflate, snappy or lz4. By default nothing is compressed.
-	Codec string
+	// Compression is gzip, zstd, deflate, snappy or lz4. By default nothing is compressed.
+	Compression string
 	// ByRecord compresses each value alone, which is larger and slower than compressing blocks.
 	ByRecord bool
 }
@@ -48,9 +48,9 @@ func writeWith[K, V any](o Options) mapreduce.Format[mapreduce.Pair[K, V]] {
 		e.w = w
 		e.keyClass, e.appendKey, keyErr = newAppender(reflect.ValueOf(&e.record.Key).Elem())
 		e.valueClass, e.appendValue, valueErr = newAppender(reflect.ValueOf(&e.record.Value).Elem())
-		if o.Codec != "" {
+		if o.Compression != "" {
 			e.codec, e.inBlocks = new(compress.Codec), !o.ByRecord
-			*e.codec, codecErr = compress.ByName(o.Codec)
+			*e.codec, codecErr = compress.ByName(o.Compression)
 		}
 		if err := cmp.Or(keyErr, valueErr, codecErr); err != nil {
 			return format.Failed[mapreduce.Pair[K, V]](err)

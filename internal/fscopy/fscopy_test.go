@@ -1,4 +1,4 @@
-package dfs_test
+package fscopy_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/millrace-project/millrace/dfs"
+	"github.com/millrace-project/millrace/internal/fscopy"
 	"github.com/millrace-project/millrace/internal/storetest"
 )
 
@@ -23,15 +24,15 @@ func (h renameHook) Rename(ctx context.Context, from, to string) error {
 
 func TestMovingAGrowingFileLosesNothing(t *testing.T) {
 	d := storetest.Local(t)
-	d.Write(tree{"log": "1"})
+	d.Write(storetest.Tree{"log": "1"})
 	grow := func(text string) func() {
-		return sync.OnceFunc(func() { check(t, os.WriteFile(d.Join("log"), []byte(text), 0)) })
+		return sync.OnceFunc(func() { storetest.Check(t, os.WriteFile(d.Join("log"), []byte(text), 0)) })
 	}
 	move := func(to dfs.FS, whileCopying func()) error {
-		return dfs.MoveFile(t.Context(), to, d.Join("copy"), d.FS, d.Join("log"), dfs.WholeOptions{}, func(int64) { whileCopying() })
+		return fscopy.MoveFile(t.Context(), to, d.Join("copy"), d.FS, d.Join("log"), dfs.WholeOptions{}, func(int64) { whileCopying() })
 	}
-	fails(t, move(d.FS, grow("12")), dfs.ErrChanged)
-	d.Expect(tree{"log": "12"})
-	fails(t, move(renameHook{d.FS, grow("123")}, func() {}), dfs.ErrChanged)
-	d.Expect(tree{"log": "123", "copy": "12"})
+	storetest.Fails(t, move(d.FS, grow("12")), dfs.ErrChanged)
+	d.Expect(storetest.Tree{"log": "12"})
+	storetest.Fails(t, move(renameHook{d.FS, grow("123")}, func() {}), dfs.ErrChanged)
+	d.Expect(storetest.Tree{"log": "123", "copy": "12"})
 }
