@@ -13,7 +13,7 @@
 //
 // # Invariants
 //
-//   - Only the claim's holder changes the output.
+//   - Only the claim's holder changes the output, or what is within it.
 //   - Without a manifest, the output is whole, and all that is in the workspace is waste.
 //   - With one, readers refuse the output, and taking every step again finishes the commit,
 //     however many were taken before.
@@ -110,8 +110,14 @@ func begin(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string, spec Spe
 	if err := checkOverlap(j.inputs, out.name, spec.Mode); err != nil {
 		return nil, err
 	}
-	if err := out.settle(ctx); err != nil {
+	if err := out.settleAbove(ctx); err != nil {
 		return nil, err
+	}
+	if finished, err := out.settle(ctx); err != nil {
+		return nil, err
+	} else if finished && spec.Mode == Append {
+		return nil, errors.New("an earlier job died while it published, and its files are now all there. " +
+			"If this is a rerun of that job, it would add the records twice; if not, start it again")
 	}
 	// The first look refuses without changing anything. The second, under the claim, is sure.
 	exists, err := out.checkExisting(ctx, spec.Mode)
@@ -178,6 +184,11 @@ func (j *Job) commit(ctx context.Context, files []File) error {
 	}
 	if _, err := j.space.checkExisting(ctx, j.mode); err != nil {
 		return err
+	}
+	if j.mode == Append || j.mode == ReplaceDirs {
+		if err := j.space.settleBelow(ctx, changedBy(j.mode, files)); err != nil {
+			return err
+		}
 	}
 	how := j.space.publisher()
 	steps, err := how.prepare(ctx, j, files)

@@ -2,13 +2,10 @@ package commit
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
@@ -77,8 +74,7 @@ func IsWorkspace(entry dfs.Info) bool {
 
 func checkWorkspace(ctx context.Context, fsys dfs.FS, workspace string, reading []string) error {
 	m, err := readManifest(ctx, fsys, workspace)
-	// Readers often have no rights over the directories above their own.
-	if dfs.IsMissing(err) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENAMETOOLONG) {
+	if outOfReach(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -97,7 +93,8 @@ func refuse(out output) error {
 // Recover finishes or discards what a dead job left of an output, as the next job to write
 // it would.
 func Recover(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string) error {
-	return output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+	_, err := output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+	return err
 }
 
 // ListFinished lists a directory that is to be copied whole. It refuses an unfinished commit,

@@ -100,25 +100,27 @@ func (o output) entries(ctx context.Context, dir string) ([]dfs.Info, error) {
 }
 
 // settle cleans up after dead jobs, and refuses if a live one has a workspace other than own.
-func (o output) settle(ctx context.Context, own ...string) error {
+// It reports whether it finished a commit.
+func (o output) settle(ctx context.Context, own ...string) (finished bool, _ error) {
 	for _, dir := range o.places() {
 		if slices.Contains(own, dir) {
 			continue
 		}
 		if exists, err := dfs.Exists(ctx, o.fsys, dir); err != nil {
-			return err
+			return false, err
 		} else if !exists {
 			continue
 		}
 		w, err := o.open(ctx, dir)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if err := w.release(context.WithoutCancel(ctx)); err != nil {
-			return err
+			return false, err
 		}
+		finished = finished || w.finished
 	}
-	return nil
+	return finished, nil
 }
 
 // claim opens the job's workspace. It goes beside an output that one rename will replace or
@@ -135,7 +137,13 @@ func (o output) claim(ctx context.Context, mode Mode, exists bool) (w *workspace
 		return nil, err
 	}
 	// Of two jobs that chose different places, at least one sees the other here.
-	if err := o.settle(ctx, w.dir); err != nil {
+	if _, err = o.settle(ctx, w.dir); err == nil {
+		err = o.settleAbove(ctx)
+	}
+	if err == nil && mode == Overwrite { // The other modes know what they change only at commit.
+		err = o.settleBelow(ctx, func(string) bool { return true })
+	}
+	if err != nil {
 		return nil, errors.Join(err, w.release(context.WithoutCancel(ctx)))
 	}
 	return w, nil
@@ -155,6 +163,8 @@ type workspace struct {
 	claim claim
 	made  int      // How many directories above dir were made for it.
 	notes []string // The files that say so.
+
+	finished bool // Opening it finished a dead job's commit.
 }
 
 func (w *workspace) jobDir(id string) string { return path.Join(w.dir, jobPrefix+id) }
@@ -216,6 +226,7 @@ func (w *workspace) recover(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%w, and what is in %s cannot be published: %w", ErrUnfinished, dfs.Display(w.fsys, w.dir), err)
 		}
+		w.finished = true
 	}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Base(), jobPrefix) {
