@@ -57,11 +57,13 @@ func describe(c *conf.Conf, options Options, command []string, masker *strings.R
 			started.OptionsEnd--
 		}
 	}
-	for _, arg := range command {
+	for i, arg := range command {
 		if key, _, ok := strings.Cut(arg, "="); ok && namesSecret(key) {
 			arg = key + "=" + runner.Mask
+		} else if i > 0 && wantsSecret(command[i-1]) && !strings.HasPrefix(arg, "--") {
+			arg = runner.Mask
 		}
-		started.Command = append(started.Command, masker.Replace(arg))
+		started.Command = append(started.Command, masker.Replace(runner.Masker(runner.SecretsWithin(arg)).Replace(arg)))
 	}
 	return started
 }
@@ -70,4 +72,9 @@ func describe(c *conf.Conf, options Options, command []string, masker *strings.R
 func namesSecret(before string) bool {
 	key := before[strings.LastIndexAny(before, "?;")+1:]
 	return !strings.Contains(key, "/") && conf.IsSecret(key)
+}
+
+// wantsSecret reports whether arg is a flag such as --password, whose value is the next argument.
+func wantsSecret(arg string) bool {
+	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && namesSecret(arg)
 }

@@ -1,7 +1,13 @@
 package runner
 
 import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"io"
+	"maps"
+	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,27 +21,61 @@ const Mask = "********"
 // SecretValues lists the text that must not appear in a program's logs or history. Logs are
 // masked a line at a time, so a secret of several lines is listed line by line.
 func SecretValues(c *conf.Conf, secrets map[string]string) (values []string) {
-	// Anything shorter would more often match by chance than be a secret.
-	const shortest = 6
-	add := func(secret string) {
+	all := slices.Collect(maps.Values(secrets))
+	for key := range c.Values() {
+		switch value, _ := c.Lookup(key); {
+		case key == conf.Secrets.Key || key == conf.SecretFile.Key:
+		case !conf.IsSecret(key):
+			all = append(all, SecretsWithin(value)...)
+		case !isSwitch(value):
+			all = append(all, value)
+		}
+	}
+	for _, secret := range all {
+		values = append(values, base64.StdEncoding.EncodeToString([]byte(secret)))
 		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= shortest {
-				// Both slog and %q escape what they quote, and slog may quote what %q has.
-				values = append(values, slices.Compact([]string{line, escaped(line), escaped(escaped(line))})...)
+			// The brackets that a key file has on lines of their own say nothing.
+			if line = strings.TrimSpace(line); line == strings.TrimSpace(secret) || strings.Trim(line, "{}[],") != "" {
+				values = append(values, spellings(line)...)
 			}
 		}
 	}
-	for _, secret := range secrets {
-		add(secret)
+	// One secret may begin another.
+	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
+}
+
+// isSwitch spares the value of a setting such as dfs.block.access.token.enable.
+func isSwitch(value string) bool {
+	value = strings.ToLower(strings.TrimSpace(value))
+	return value == "true" || value == "false"
+}
+
+var (
+	urlPassword = regexp.MustCompile(`://[^/\s:]*:([^/\s]+)@`)
+	assignment  = regexp.MustCompile(`(?:^|[\s,;?&])([\w.-]+)=([^\s,;&]+)`)
+)
+
+// SecretsWithin finds the password of a URL, and the secret ones among pairs such as a query's.
+func SecretsWithin(text string) (secrets []string) {
+	for _, m := range urlPassword.FindAllStringSubmatch(text, -1) {
+		secrets = append(secrets, m[1])
 	}
-	for key := range c.Values() {
-		if value, _ := c.Lookup(key); conf.IsSecret(key) && key != conf.Secrets.Key && key != conf.SecretFile.Key {
-			add(value)
+	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+		if conf.IsSecret(m[1]) && !isSwitch(m[2]) {
+			secrets = append(secrets, m[2])
 		}
 	}
-	// One secret may begin another.
-	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	return values
+	return secrets
+}
+
+// spellings returns text as it is, and as libraries put it into messages.
+func spellings(text string) []string {
+	inJSON, _ := json.Marshal(text) // A string always can be.
+	return []string{
+		text, escaped(text), escaped(escaped(text)), // Both slog and %q escape what they quote, and slog may quote what %q has.
+		string(inJSON[1 : len(inJSON)-1]), url.QueryEscape(text), url.User(text).String(),
+	}
 }
 
 func escaped(text string) string {
