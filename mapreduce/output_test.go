@@ -107,6 +107,23 @@ func TestNamedOutputsComeOnlyFromWinningAttempts(t *testing.T) {
 	expect(t, tree(t, out), "map[_SUCCESS: lengths-r-00000:4\n part-r-00000:good\n rejects/part-m-00000:!bad1\n]")
 }
 
+func TestOneNameCannotHaveTwoFormats(t *testing.T) {
+	type row = mr.Pair[string, int]
+	save := func(out string, separators ...string) error {
+		_, err := mr.NewMapJob(mr.Slice(separators, 1), func(t *mr.Task, separator string, _ func(string)) error {
+			return errors.Join(
+				mr.NewNamedOutput("plain", format.TSV[row]).Write(t, row{"a", 1}),
+				mr.NewNamedOutput("plain", format.TSV[row]).Write(t, row{"b", 2}),
+				mr.NewNamedOutput("side", format.Separated[row](separator, "|")).Write(t, row{"c", 3}))
+		}).Save(mrtest.Driver(t), mr.Dest{Path: out, SkipEmpty: true}, format.Lines)
+		return err
+	}
+	out := t.TempDir() + "/out"
+	expectError(t, save(out, ",", ";"), `called "side" have different formats`)
+	must(0, save(out, ",", ","))
+	expect(t, tree(t, out), "map[_SUCCESS: plain-m-00000:a\t1\nb\t2\na\t1\nb\t2\n side-m-00000:c,3|c,3|]")
+}
+
 func day(line string) string { return mr.PartitionDir("dt", strings.Fields(line)[0]) }
 
 func TestDirectoriesChosenByTheData(t *testing.T) {

@@ -6,12 +6,19 @@ import (
 	"unsafe"
 )
 
-// detach replaces whatever the value at base points to by a copy. If the walk has funcs, it
-// replaces functions instead, and copies only what leads to one.
+// detach replaces whatever the value at base points to by a copy, or as much of it as the walk
+// wants. If the walk has funcs, it replaces functions too.
 func (w *walk) detach(l *layout, base unsafe.Pointer) {
+	if l.once && w.wants != nil { // What it fills in could be anywhere within it.
+		wants := w.wants
+		w.wants, w.sawOnce = nil, true
+		w.detach(l, base)
+		w.wants = wants
+		return
+	}
 	for i := range l.steps {
 		s := &l.steps[i]
-		if w.funcs != nil && !s.dynamic() {
+		if w.wants != nil && !w.wants(s) {
 			continue
 		}
 		p := unsafe.Add(base, s.offset)
@@ -75,6 +82,7 @@ func (w *walk) detachSlice(s *step, h *sliceHeader) {
 		to := make([]byte, len(from))
 		copy(to, from)
 		*h = sliceHeader{unsafe.Pointer(&to[0]), old.len, old.len}
+		w.sawOnce = w.sawOnce || s.elem.once
 	default:
 		fresh := reflect.MakeSlice(s.typ, old.len, old.len)
 		reflect.Copy(fresh, load(s.typ, unsafe.Pointer(h)))

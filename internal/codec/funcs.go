@@ -66,8 +66,18 @@ func Fingerprint(pointer reflect.Value) (_ uint64, err error) {
 // has been through replace. Parts that can hold no function are shared with the original.
 func ReplaceFuncs(pointer reflect.Value, replace func(f unsafe.Pointer) (unsafe.Pointer, error)) (_ reflect.Value, err error) {
 	defer catch(&err)
-	w := walk{funcs: replacer{replace: replace}}
+	w := walk{funcs: replacer{replace: replace}, wants: (*step).dynamic}
 	return w.clone(w.layoutOf(pointer.Type().Elem()), pointer.Elem()), nil
+}
+
+// CopyLazy returns a pointer to a copy of what pointer points to, which has its own of each struct
+// that holds a sync.Once, and shares the rest with the original. It reports whether there is one.
+func CopyLazy(pointer reflect.Value) (_ reflect.Value, found bool, err error) {
+	defer catch(&err)
+	keep := func(f unsafe.Pointer) (unsafe.Pointer, error) { return f, nil }
+	w := walk{funcs: replacer{replace: keep}, wants: (*step).lazy}
+	pointer = w.clone(w.layoutOf(pointer.Type().Elem()), pointer.Elem())
+	return pointer, w.sawOnce, nil
 }
 
 // A replacer is the FuncEncoder of a walk that stays in this process, where an address will do.

@@ -20,6 +20,8 @@ type layout struct {
 	dense     bool // flat and without padding: its memory is its encoding
 	immutable bool
 	dynamic   bool // may lead to an interface or a function
+	once      bool // holds a sync.Once, and so may fill itself in when it is first used
+	lazy      bool // may lead to a sync.Once
 }
 
 type step struct {
@@ -105,7 +107,7 @@ func layoutOf(t reflect.Type, funcs bool) (*layout, error) {
 	if err != nil {
 		return nil, fmt.Errorf("type %v cannot be encoded: %w", t, err)
 	}
-	c.markDynamic()
+	c.markWhatTheyLeadTo()
 	cache.Store(t, l)
 	return l, nil
 }
@@ -165,6 +167,7 @@ func hasPointers(t reflect.Type) bool {
 // add appends the steps for a value of type t at offset.
 func (c *compiler) add(l *layout, t reflect.Type, offset uintptr, path string) (err error) {
 	s := step{offset: offset, typ: t}
+	l.once = l.once || t == reflect.TypeFor[sync.Once]()
 	switch kind := t.Kind(); {
 	case hooked(t) && t.Implements(hookType):
 		return fmt.Errorf("%v.ParseRecord needs a pointer receiver, or what it parses is lost", t)
@@ -193,6 +196,7 @@ func (c *compiler) add(l *layout, t reflect.Type, offset uintptr, path string) (
 	case kind == reflect.Array:
 		s.kind, s.count = stepArray, t.Len()
 		if s.elem, err = c.compile(t.Elem(), path+"[]"); err == nil && s.elem.dense {
+			l.once = l.once || s.elem.once
 			l.addCopy(offset, t.Size())
 			return nil
 		}
@@ -242,14 +246,17 @@ func (l *layout) addCopy(offset, size uintptr) {
 	l.steps = append(l.steps, step{kind: stepCopy, offset: offset, count: int(size)})
 }
 
-// markDynamic spreads the flag until nothing changes, since layouts may form cycles.
-func (c *compiler) markDynamic() {
+// markWhatTheyLeadTo spreads the flags until nothing changes, since layouts may form cycles.
+func (c *compiler) markWhatTheyLeadTo() {
 	for changed := true; changed; {
 		changed = false
 		for _, l := range c.layouts {
 			for i := range l.steps {
 				if !l.dynamic && l.steps[i].dynamic() {
 					l.dynamic, changed = true, true
+				}
+				if !l.lazy && (l.once || l.steps[i].lazy()) {
+					l.lazy, changed = true, true
 				}
 			}
 		}
@@ -258,6 +265,10 @@ func (c *compiler) markDynamic() {
 
 func (s *step) dynamic() bool {
 	return s.kind == stepInterface || s.kind == stepFunc || s.elem != nil && s.elem.dynamic || s.key != nil && s.key.dynamic
+}
+
+func (s *step) lazy() bool {
+	return s.kind == stepInterface || s.elem != nil && s.elem.lazy || s.key != nil && s.key.lazy
 }
 
 func (l *layout) fixedSize() int {

@@ -54,6 +54,9 @@ type walk struct {
 	funcs  FuncEncoder // nil in records
 	digest bool        // the bytes are only to be hashed, so take short cuts
 
+	wants   func(*step) bool // the steps that a copy follows, unless it follows all
+	sawOnce bool
+
 	// Cycles are found by Brent's method: the path from the root leaves a mark at each depth
 	// that is a power of two, and must not come to its latest mark again.
 	trail

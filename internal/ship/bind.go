@@ -208,6 +208,11 @@ func (b *binding) instantiate(env reflect.Value) (reflect.Value, error) {
 		return none, err
 	}
 	pointer := arg.pointer
+	if arg.lazy {
+		if pointer, _, err = codec.CopyLazy(pointer); err != nil {
+			return none, err
+		}
+	}
 	if arg.nested {
 		pointer, err = codec.ReplaceFuncs(pointer, func(f unsafe.Pointer) (unsafe.Pointer, error) { return resolve(env, f) })
 		if err != nil {

@@ -32,6 +32,7 @@ type argument struct {
 	pointer reflect.Value
 	nested  bool  // it holds bound functions
 	uses    []use // their arguments
+	lazy    bool  // parts of it fill themselves in, as a strings.Replacer does, so each task copies those
 
 	mutable     bool
 	fingerprint uint64
@@ -104,6 +105,9 @@ func (d *decoder) newArgument(r *recipe, t reflect.Type) (_ *argument, err error
 	arg := &argument{nested: r.nested, mutable: codec.Mutable(t)}
 	if arg.pointer, err = codec.DecodeValue(data, t, &inner); err == nil && arg.mutable {
 		arg.fingerprint, err = codec.Fingerprint(arg.pointer)
+	}
+	if err == nil && arg.mutable {
+		_, arg.lazy, err = codec.CopyLazy(arg.pointer)
 	}
 	arg.uses = inner.uses
 	return arg, err

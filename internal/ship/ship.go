@@ -12,6 +12,7 @@ package ship
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"unsafe"
@@ -33,6 +34,17 @@ func Encode(v any) (code []byte, blobs []plan.Blob, err error) {
 	var e encoder
 	code, err = e.encode(reflect.ValueOf(&parcel{captureAmbient(), v}))
 	return code, e.blobs, err
+}
+
+// Identify returns a text that is the same for two functions only if they do the same. It is
+// also the same in every process, unless f cannot be shipped.
+func Identify[F any](f F) string {
+	var e encoder
+	code, err := e.AppendFunc(nil, wordOf(f))
+	if err != nil {
+		return fmt.Sprintf("closure %p", wordOf(f))
+	}
+	return string(code)
 }
 
 // A function is encoded as one of these tags, and then its description.

@@ -233,6 +233,30 @@ func TestVerifyFindsChangedArguments(t *testing.T) {
 	}
 }
 
+func TestArgumentsMayFillThemselvesIn(t *testing.T) {
+	type tools struct {
+		counts []int
+		direct *strings.Replacer
+		hidden []any
+	}
+	arg := tools{[]int{0}, strings.NewReplacer("ab", "c", "x", "y"), []any{strings.NewReplacer("c", "d")}}
+	f, p := roundTrip(t, new(Cache), Bind(arg, func(t tools) func(string) string {
+		return func(s string) string {
+			if s == "change" {
+				t.counts[0]++
+			}
+			return t.hidden[0].(*strings.Replacer).Replace(t.direct.Replace(s))
+		}
+	}))
+	for range 2 {
+		if got := resolved(t, f)("abx"); got != "dy" || p.Verify() != nil {
+			t.Errorf("got %q, %v", got, p.Verify())
+		}
+	}
+	resolved(t, f)("change")
+	wantError(t, p.Verify(), "changed")
+}
+
 //go:noinline
 func closures[T any](n int, text string) (free, word, words func() any) {
 	return func() any { return new(T) },
