@@ -1,6 +1,8 @@
 package format
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"reflect"
 	"slices"
@@ -11,9 +13,13 @@ import (
 
 // TSV writes a line for each record: the fields of a Pair or any other struct, joined by
 // tabs. Nested structs add their own fields, and the items of a slice are joined by commas.
-// A field with a MarshalText or String method is written with it. Strings are not escaped:
-// use package csv for ones that may hold tabs or line ends.
-func TSV[T any](w io.Writer) mapreduce.Encoder[T] { return newTextEncoder[T](w, "\t", "\n", true) }
+// A field with a MarshalText or String method is written with it. Strings are not escaped,
+// so a tab in one starts another field, and a line end fails the job. Package csv can write both.
+func TSV[T any](w io.Writer) mapreduce.Encoder[T] {
+	e := newTextEncoder[T](w, "\t", "\n", true)
+	e.(interface{ demandLines() }).demandLines()
+	return e
+}
 
 // Lines writes each record and a line feed. A record that has a MarshalText or String method
 // is written with it, and any other as by [TSV].
@@ -90,7 +96,7 @@ type Heading struct {
 // Appending returns a buffered encoder that writes what appendRecord makes of each record.
 // An error from appendRecord fails the task without retries.
 func Appending[T any](w io.Writer, h Heading, appendRecord func(dst []byte, record T) ([]byte, error)) mapreduce.Encoder[T] {
-	return &appending[T]{outBuffer{w, slices.Clone(h.Header)}, h.Extension, appendRecord}
+	return &appending[T]{outBuffer{w: w, data: slices.Clone(h.Header)}, h.Extension, appendRecord}
 }
 
 // Failed returns an encoder that fails its task, for a format that cannot write T.
@@ -122,13 +128,21 @@ func (e *appending[T]) Encode(record T) error {
 type outBuffer struct {
 	w    io.Writer
 	data []byte
+	// If each record must be one line, that is checked for a whole buffer at once, which is almost free.
+	lineEach bool
+	records  int
 }
+
+func (b *outBuffer) demandLines() { b.lineEach = true }
+
+var errLineEnd = errors.New("a record holds a line end, which would make it two rows of TSV: remove it, write CSV, or use format.Separated to write it as it is")
 
 // flushAt keeps the buffer in the core's own cache until the kernel has copied it.
 const flushAt = 512 << 10
 
+// flushIfFull is called after each record.
 func (b *outBuffer) flushIfFull() error {
-	if len(b.data) < flushAt {
+	if b.records++; len(b.data) < flushAt {
 		return nil
 	}
 	return b.Close()
@@ -139,7 +153,10 @@ func (b *outBuffer) Close() error {
 	if len(b.data) == 0 {
 		return nil
 	}
+	if b.lineEach && (bytes.Count(b.data, []byte{'\n'}) != b.records || bytes.IndexByte(b.data, '\r') >= 0) {
+		return mapreduce.Permanent(errLineEnd)
+	}
 	_, err := b.w.Write(b.data)
-	b.data = b.data[:0]
+	b.data, b.records = b.data[:0], 0
 	return err
 }

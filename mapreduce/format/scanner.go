@@ -100,9 +100,13 @@ func (f *File) TextRange() (start, end int64, ok bool, err error) {
 // line once. LF, CR and CRLF end a line, unless a delimiter is given. A byte order mark is
 // dropped, and UTF-16 and UTF-32 become UTF-8.
 //
-// A format with a delimiter that can overlap itself, such as "\n\n", must not be splittable.
+// A delimiter that can overlap itself, such as "\n\n", cannot be found from mid-file, so the
+// first range gets all the lines.
 func (f *File) Lines(delimiter string) *Scanner {
 	start, end, ok, err := f.TextRange()
+	if ok && !lines.Splittable(delimiter) {
+		end, ok = 0, start == 0
+	}
 	if !ok {
 		return &Scanner{s: lines.NewScanner(strings.NewReader(""), lines.Options{}), file: f, err: err}
 	}

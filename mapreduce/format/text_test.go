@@ -176,3 +176,31 @@ func TestChangedFileIsRefused(t *testing.T) {
 	_, _, err := mapreduce.NewMapJob(format.Text(path), rewrite).Collect(mrtest.Driver(t))
 	ft.Mentions(t, err, path, "changed")
 }
+
+// paragraphs wrongly says that its files can be cut anywhere.
+type paragraphs struct{}
+
+func (paragraphs) Traits() (format.Traits, error) { return format.Traits{Splittable: true}, nil }
+
+func (paragraphs) Decode(_ *mapreduce.Task, f *format.File, emit func(string)) error {
+	s := f.Lines("\n\n")
+	for line, ok := s.Next(); ok; line, ok = s.Next() {
+		emit(line)
+	}
+	return s.Err()
+}
+
+func TestOwnFormatWithAnOverlappingDelimiter(t *testing.T) {
+	ft.ExpectAtEverySplitSize(t, format.Files(paragraphs{}, ft.File(t, "f", "a\n\n\nb\n\n\n\nc")), []string{"a", "\nb", "", "c"}, 10)
+}
+
+func TestALineEndCannotSplitARowOfTSV(t *testing.T) {
+	for _, value := range []string{"b\nc", "b\rc"} {
+		rows := []pair{{Key: "a", Value: value}}
+		_, err := mapreduce.Copy(mrtest.Input(rows...)).Save(mrtest.Driver(t), mapreduce.Dest{Path: t.TempDir() + "/out"}, format.TSV)
+		ft.Mentions(t, err, "line end", "CSV")
+		if got := ft.Content(t, ft.Save(t, format.Separated[pair]("\t", "\n"), rows)); got != "a\t"+value+"\n" {
+			t.Errorf("Separated wrote %q", got)
+		}
+	}
+}
