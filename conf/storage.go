@@ -39,6 +39,10 @@ var (
 		"The namenode's Kerberos principal, such as nn/_HOST@EXAMPLE.COM.")
 	TransferProtection = declare("dfs.data.transfer.protection", "", text,
 		"What Apache's datanodes demand: authentication, integrity or privacy.")
+	RPCProtection = declare("hadoop.rpc.protection", "authentication", list,
+		"What Apache's namenode demands with Kerberos: authentication, integrity or privacy. The last two need millrace.dfs.allow.plain.requests.")
+	AllowPlainRequests = declare("millrace.dfs.allow.plain.requests", "false", boolean,
+		"Whether to use a namenode whose hadoop.rpc.protection asks for signed or encrypted requests, which Millrace cannot send.")
 	EncryptTransfer = declare("dfs.encrypt.data.transfer", "false", boolean,
 		"Whether Apache's datanodes encrypt what they send and receive.")
 	KerberosKeytab = declare("millrace.kerberos.keytab", "", text,

@@ -32,8 +32,12 @@ func (d *dialer) dial(_ context.Context, _, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.adopt(raw), nil
+}
+
+func (d *dialer) adopt(raw net.Conn) net.Conn {
 	// The buffer gathers a packet's small header fields. Large reads pass it by.
-	return &datanodeConn{raw, d, bufio.NewReaderSize(raw, 1<<10), context.AfterFunc(d.ctx, func() { raw.Close() })}, nil
+	return &datanodeConn{raw, d, bufio.NewReaderSize(raw, 1<<10), context.AfterFunc(d.ctx, func() { raw.Close() })}
 }
 
 type datanodeConn struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,9 @@ func newHDFSSettings(c *conf.Conf, authority string) (hdfsSettings, error) {
 		s.sourceHost = conf.DaemonHost.Get(c)
 	}
 	if s.secure {
+		if err := checkRPCProtection(c); err != nil {
+			return s, err
+		}
 		s.namenodePrincipal, s.login = conf.NamenodePrincipal.Get(c), newKerberosLogin(c)
 	} else {
 		s.user = User(c)
@@ -59,6 +63,18 @@ func newHDFSSettings(c *conf.Conf, authority string) (hdfsSettings, error) {
 	var err error
 	s.addresses, err = namenodesOf(c, authority)
 	return s, err
+}
+
+// checkRPCProtection keeps paths and attributes from travelling in the clear where the operator
+// has forbidden it. The library checks the namenode's replies, but never wraps its requests.
+func checkRPCProtection(c *conf.Conf) error {
+	levels := conf.RPCProtection.Get(c)
+	plain := len(levels) == 0 || slices.ContainsFunc(levels, func(level string) bool { return strings.EqualFold(level, "authentication") })
+	if plain || conf.AllowPlainRequests.Get(c) {
+		return nil
+	}
+	return fmt.Errorf("%s is %s, but Millrace neither signs nor encrypts its requests to a namenode; to accept that, set %s=true",
+		conf.RPCProtection.Key, strings.Join(levels, ","), conf.AllowPlainRequests.Key)
 }
 
 // namenodesOf returns the addresses of a name service, or else the authority itself.

@@ -144,6 +144,19 @@ func TestApacheKerberos(t *testing.T) {
 	fails(t, errorOf(fsys.Stat(ctx, "/")), nil, "submitted without Kerberos credentials")
 }
 
+func TestRequestsAreNotSentPlainAgainstTheSettings(t *testing.T) {
+	secure := map[string]string{conf.Authentication.Key: "kerberos", conf.RPCProtection.Key: "privacy"}
+	resolve := func() error {
+		c, err := conf.New(secure)
+		check(t, err)
+		_, _, err = dfs.Resolve(t.Context(), c, "hdfs://127.0.0.1/") // It dials only at the first call.
+		return err
+	}
+	fails(t, resolve(), nil, conf.AllowPlainRequests.Key)
+	secure[conf.AllowPlainRequests.Key] = "true"
+	check(t, resolve())
+}
+
 func TestUserName(t *testing.T) {
 	root := storetest.HDFS(t)
 	check(t, root.FS.(dfs.Editor).Chmod(t.Context(), root.Name, 0o777))

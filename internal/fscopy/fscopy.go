@@ -100,7 +100,7 @@ func MoveFile(ctx context.Context, to dfs.FS, toName string, from dfs.FS, fromNa
 	source, err := copyFile(ctx, to, toName, from, fromName, options, progress)
 	if err != nil {
 		return err
-	} else if err := checkUnchanged(ctx, from, source); err != nil {
+	} else if err := CheckUnchanged(ctx, from, source); err != nil {
 		return err
 	}
 	return dfs.Delete(ctx, from, source)
@@ -119,13 +119,14 @@ func copyFile(ctx context.Context, to dfs.FS, toName string, from dfs.FS, fromNa
 	defer w.Abort()
 	if err := Copy(ctx, w, r, progress); err != nil {
 		return dfs.Info{}, err
-	} else if err := checkUnchanged(ctx, from, r.Info()); err != nil {
+	} else if err := CheckUnchanged(ctx, from, r.Info()); err != nil {
 		return dfs.Info{}, err
 	}
 	return r.Info(), w.Close()
 }
 
-func checkUnchanged(ctx context.Context, fsys dfs.FS, was dfs.Info) error {
+// CheckUnchanged fails with [dfs.ErrChanged] if a file no longer has the size and time that it had.
+func CheckUnchanged(ctx context.Context, fsys dfs.FS, was dfs.Info) error {
 	if !was.Mode.IsRegular() {
 		return nil // A pipe's time changes with every write.
 	}

@@ -1,6 +1,7 @@
 package fsshell
 
 import (
+	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -52,8 +53,11 @@ func (s *shell) getmerge(args []string) error {
 
 // join writes files one after another. An item without a store stands for standard input.
 func (s *shell) join(w io.Writer, files []item, separator string, progress func(int64)) error {
-	copyFile := s.reading(func(_ item, r dfs.Reader) error {
-		return fscopy.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress)
+	copyFile := s.reading(func(file item, r dfs.Reader) error {
+		if err := fscopy.Copy(s.ctx, w, io.MultiReader(r, strings.NewReader(separator)), progress); err != nil {
+			return err
+		}
+		return fscopy.CheckUnchanged(s.ctx, file.fsys, r.Info())
 	})
 	for _, file := range files {
 		if file.fsys == nil {
@@ -102,7 +106,12 @@ func (s *shell) appendAll(target item, files []item, separator string) error {
 		return err
 	}
 	defer w.Abort()
-	if err := s.join(w, files, separator, func(int64) {}); err != nil {
+	var appended int64
+	if err := s.join(w, files, separator, func(n int64) { appended += n }); err != nil {
+		if appended > 0 && target.Mode.IsRegular() {
+			// It is not done here, as others may have appended to a local file meanwhile.
+			return fmt.Errorf("%v; part was appended, so before trying again run: millrace fs -truncate %d %s", err, target.Size, target.uri()) //nolint:errorlint // The shell would print only the cause.
+		}
 		return err
 	}
 	return w.Close()

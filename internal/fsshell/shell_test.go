@@ -2,12 +2,17 @@ package fsshell
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs"
@@ -242,4 +247,30 @@ func TestMoveStaysInOneCluster(t *testing.T) {
 	run(from, 0, "-cp -p @/a "+to.URI("a"))
 	expect(from, 1, "-mv @/a "+to.URI("b"), "Does not match target filesystem")
 	from.Expect(tree{"a": "1"})
+}
+
+func TestJoiningAGrowingFileFails(t *testing.T) {
+	d := storetest.Local(t)
+	// It is longer than a pipe holds, so the command is still reading it when the first byte arrives.
+	d.Write(tree{"log": string(make([]byte, 4<<20)), "old": "kept"})
+	check(t, syscall.Mkfifo(d.Join("pipe"), 0o600))
+	for _, command := range []string{"-getmerge", "-appendToFile"} {
+		var reader errgroup.Group
+		reader.Go(func() error {
+			pipe, err := os.Open(d.Join("pipe"))
+			if err != nil {
+				return err
+			}
+			defer pipe.Close()
+			_, first := pipe.Read(make([]byte, 1))
+			grown := os.Truncate(d.Join("log"), 4<<20+int64(len(command)))
+			_, rest := io.Copy(io.Discard, pipe)
+			return errors.Join(first, grown, rest)
+		})
+		expect(d, 1, command+" @/log @/pipe", "changed")
+		check(t, reader.Wait())
+	}
+	if runtime.GOOS == "linux" { // Reading this file fails at once.
+		expect(d, 1, "-appendToFile @/log /proc/self/mem @/old", "-truncate 4 @/old")
+	}
 }
