@@ -170,14 +170,14 @@ func Lookup[K, V any](r RDD[Pair[K, V]], key K) ([]V, error) {
 func (r RDD[T]) Foreach(f func(t *Task, record T) error, maxTasks ...int) error {
 	return forEffect(r, "foreach", maxTasks, f, func(t *flow.Task, f func(*Task, T) error, read func(func(T)), _ func(none)) {
 		f = flow.Resolve(t, f)
-		owned(read)(func(record T) { t.Check(f((*Task)(t), record)) })
+		read(func(record T) { t.Check(f((*Task)(t), record)) })
 	})
 }
 
 // ForeachPartition is [RDD.Foreach] with one call for each partition, whose records can be walked once.
 func (r RDD[T]) ForeachPartition(f func(t *Task, records iter.Seq[T]) error, maxTasks ...int) error {
 	return forEffect(r, "foreachPartition", maxTasks, f, func(t *flow.Task, f func(*Task, iter.Seq[T]) error, read func(func(T)), _ func(none)) {
-		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(read))))
+		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, read)))
 	})
 }
 
@@ -191,7 +191,7 @@ func forEffect[T, F any](r RDD[T], operation string, maxTasks []int, f F, s step
 	if err != nil {
 		return err
 	}
-	n = addStep(r.d, name, n, f, s)
+	n = addOwningStep(r.d, name, n, f, s)
 	_, err = r.d.Run(flow.Action{Name: name, Node: n, Partitions: flow.All(n), Sink: flow.Discard[none](n), SideEffects: true, MaxRunning: most})
 	return err
 }

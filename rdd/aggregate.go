@@ -36,9 +36,8 @@ func fold[T, C any](r RDD[T], operation string, f folding[T, C]) ([]C, error) {
 		return nil, err
 	}
 	name := flow.At(operation)
-	f.fresh = r.d.Level(n) != 0
 	merging := folding[C, C]{first: same[C], add: f.merge}
-	sums, err := collectTree(r.d, name, addStep(r.d, name, n, f, foldPartition[T, C]), merging, foldPartition[C, C])
+	sums, err := collectTree(r.d, name, addOwningStep(r.d, name, n, f, foldPartition[T, C]), merging, foldPartition[C, C])
 	for i := 1; i < len(sums); i++ {
 		sums[0] = f.merge(sums[0], sums[i])
 	}
@@ -60,10 +59,6 @@ func foldPartition[T, C any](t *flow.Task, f folding[T, C], read func(func(T)), 
 	a := f.resolve(t)
 	var sum C
 	started := false
-	// add may keep a record that its producer goes on to reuse, so the sum keeps only copies.
-	if !f.fresh {
-		read = owned(read)
-	}
 	read(func(record T) {
 		if started {
 			sum = a.Add(sum, record)

@@ -42,8 +42,6 @@ type folding[V, C any] struct {
 	first func(V) C
 	add   func(C, V) C
 	merge func(C, C) C
-	// fresh says that the records come from a cache, and so are nobody else's.
-	fresh bool
 }
 
 func (f folding[V, C]) resolve(t *flow.Task) flow.Aggregator[V, C] {

@@ -90,6 +90,6 @@ func ReadParent[P any](t *Task, need Need, emit func(P)) error {
 	if !parent.Holds(task) {
 		return mapreduce.Permanent(fmt.Errorf("ReadParent: the records of parent %d do not have type %T", need.Parent, *new(P)))
 	}
-	owned(func(emit func(P)) { parent.Read(task, need.Partition, emit) })(emit)
+	parent.Owning().Read(task, need.Partition, emit)
 	return nil
 }

@@ -93,12 +93,24 @@ func (p pairing[A, B, G, U]) Run(t *flow.Task, partition int, emit func(U)) {
 	p.step(t, p.arg, func(emit func(A)) { p.left.Read(t, left, emit) }, func(emit func(B)) { p.right.Read(t, right, emit) }, emit)
 }
 
-func paired[A, B, G, U any](a RDD[A], b RDD[B], operation string, across bool, check error, arg G, step func(*flow.Task, G, func(func(A)), func(func(B)), func(U))) RDD[U] {
+// A pairMode says how the partitions of two datasets meet.
+type pairMode int
+
+const (
+	byRecord    pairMode = iota // Each meets the one of the same number.
+	byPartition                 // The same, in a function that may keep the records.
+	across                      // Each meets every one of the other's.
+)
+
+func paired[A, B, G, U any](a RDD[A], b RDD[B], operation string, mode pairMode, check error, arg G, step func(*flow.Task, G, func(func(A)), func(func(B)), func(U))) RDD[U] {
 	return newRDD[U](a.d, operation, []Dataset{a, b}, func(d *flow.Driver, name string, parents []*flow.Node) (*flow.Node, error) {
 		left, right := parents[0], parents[1]
 		op := pairing[A, B, G, U]{left: flow.RefTo[A](left), right: flow.RefTo[B](right), arg: arg, step: step}
 		n := &flow.Node{Name: name, Partitions: left.Partitions, Size: d.Plausible(left.Size + right.Size)}
-		if across {
+		if mode == byPartition {
+			op.left, op.right = op.left.Owning(), op.right.Owning()
+		}
+		if mode == across {
 			op.across = right.Partitions
 			n.Partitions *= right.Partitions
 		} else if left.Partitions != right.Partitions {
@@ -126,7 +138,7 @@ func hold[T any](t *flow.Task, read func(func(T))) *shuffle.Buffer {
 // Cartesian pairs every record of a with every record of b. It does not shuffle, but has a
 // partition for each pair of theirs, and computes each of theirs that often; cache them first.
 func Cartesian[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
-	return paired(a, b, "cartesian", true, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
+	return paired(a, b, "cartesian", across, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
 		held, own := hold(t, right), flow.Owned[A]()
 		defer held.Close()
 		left(func(x A) {
@@ -138,7 +150,7 @@ func Cartesian[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 // Zip pairs the records of a and b in order. They must have as many partitions, and as many
 // records in each. It does not shuffle.
 func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
-	return paired(a, b, "zip", false, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
+	return paired(a, b, "zip", byRecord, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
 		uneven := mapreduce.Permanent(errors.New("zip: the datasets have different numbers of records in a partition"))
 		held := hold(t, right)
 		defer held.Close()
@@ -160,8 +172,8 @@ func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 // can be walked once. It does not shuffle.
 func ZipPartitions[A, B, U any](a RDD[A], b RDD[B], f func(t *Task, a iter.Seq[A], b iter.Seq[B], emit func(U)) error) RDD[U] {
 	type function = func(*Task, iter.Seq[A], iter.Seq[B], func(U)) error
-	return paired(a, b, "zipPartitions", false, nil, f, func(t *flow.Task, f function, left func(func(A)), right func(func(B)), emit func(U)) {
-		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(left)), executor.Seq(t, owned(right)), emit))
+	return paired(a, b, "zipPartitions", byPartition, nil, f, func(t *flow.Task, f function, left func(func(A)), right func(func(B)), emit func(U)) {
+		t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, left), executor.Seq(t, right), emit))
 	})
 }
 

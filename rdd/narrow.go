@@ -26,9 +26,9 @@ func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
 
 // Process is [FlatMap] for a function that counts, logs or can fail. It does not shuffle.
 func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) RDD[U] {
-	return narrow(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
+	return owning(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
 		f = flow.Resolve(t, f)
-		owned(read)(func(record T) {
+		read(func(record T) {
 			if err := f((*Task)(t), record, emit); err != nil {
 				t.Fail(err)
 			}
@@ -39,11 +39,11 @@ func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) 
 // MapPartitions calls f once for each partition, whose index is t.Partition(). The records
 // can be walked once. It does not shuffle.
 func MapPartitions[T, U any](r RDD[T], f func(t *Task, records iter.Seq[T], emit func(U)) error) RDD[U] {
-	return narrow(r, "mapPartitions", f, wholePartition[T, U])
+	return owning(r, "mapPartitions", f, wholePartition[T, U])
 }
 
 func wholePartition[T, U any](t *flow.Task, f func(*Task, iter.Seq[T], func(U)) error, read func(func(T)), emit func(U)) {
-	t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, owned(read)), emit))
+	t.Check(flow.Resolve(t, f)((*Task)(t), executor.Seq(t, read), emit))
 }
 
 // Filter returns the records for which keep is true. It does not shuffle, and keeps a known partitioning.

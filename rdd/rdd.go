@@ -120,6 +120,10 @@ func addStep[T, A, U any](d *flow.Driver, name string, parent *flow.Node, arg A,
 	return d.Derive(name, parent, stepOperator[T, A, U]{flow.RefTo[T](parent), arg, s})
 }
 
+func addOwningStep[T, A, U any](d *flow.Driver, name string, parent *flow.Node, arg A, s step[T, A, U]) *flow.Node {
+	return d.Derive(name, parent, stepOperator[T, A, U]{flow.RefTo[T](parent).Owning(), arg, s})
+}
+
 // narrow applies a step that may change keys.
 func narrow[T, A, U any](r RDD[T], operation string, arg A, s step[T, A, U]) RDD[U] {
 	return after[U](r, operation, func(d *flow.Driver, name string, parent *flow.Node) (*flow.Node, error) {
@@ -136,13 +140,11 @@ func inPlace[T, A, U any](r RDD[T], operation string, arg A, s step[T, A, U]) RD
 	})
 }
 
-// owned wraps read for a function that may keep its records: the step before may reuse a buffer.
-func owned[T any](read func(func(T))) func(func(T)) {
-	if flow.CheckValue[T]() != nil || flow.Codec[T]().Immutable {
-		return read
-	}
-	clone := flow.Codec[T]().Clone
-	return func(emit func(T)) { read(func(record T) { emit(clone(record)) }) }
+// owning is narrow for a step whose function may keep its records.
+func owning[T, A, U any](r RDD[T], operation string, arg A, s step[T, A, U]) RDD[U] {
+	return after[U](r, operation, func(d *flow.Driver, name string, parent *flow.Node) (*flow.Node, error) {
+		return addOwningStep(d, name, parent, arg, s), nil
+	})
 }
 
 // optional returns the value of an optional count, or 0.

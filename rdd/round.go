@@ -31,7 +31,7 @@ func withReducers[K, V, O any](job mapreduce.Job[K, V, O], n int) mapreduce.Resu
 // a combiner, a partitioner, a secondary sort and other inputs. It shuffles if the job has a reducer.
 func Round[T, O any](r RDD[T], define func(in mapreduce.Input[T]) mapreduce.Results[O]) RDD[O] {
 	// A dataset of its own, so that caching the result of a plain copy does not cache r.
-	own := inPlace(r, "round", none{}, func(_ *flow.Task, _ none, read func(func(T)), emit func(T)) { owned(read)(emit) })
+	own := owning(r, "round", none{}, func(_ *flow.Task, _ none, read func(func(T)), emit func(T)) { read(emit) })
 	return FromJob(r.Driver(), define(asInput[T]{own}))
 }
 

@@ -49,16 +49,11 @@ func checkLabel(_ *rdd.Task, example []float64, emit func([]float64)) error {
 
 func addGradient(weights []float64) func(sums, example []float64) []float64 {
 	return func(sums, example []float64) []float64 {
-		label := example[0]
-		example[0] = 1 // The intercept's feature. The record is ours to change.
-		var margin float64
-		for i, x := range example {
-			margin += weights[i] * x
-		}
+		label, features := example[0], example[1:]
+		margin := weights[0] + vector.Dot(weights[1:], features)
 		residual := 1/(1+math.Exp(-margin)) - label
-		for i, x := range example {
-			sums[i] += residual * x
-		}
+		sums[0] += residual
+		vector.AddScaled(sums[1:], residual, features)
 		sums[len(example)]++
 		return sums
 	}

@@ -123,6 +123,17 @@ func specialize[T any](c *Codec[T], l *layout) {
 		c.Decode = func(d *Decoder) (v T) {
 			return *(*T)(unsafe.Pointer(unsafe.SliceData(d.take(int(unsafe.Sizeof(v))))))
 		}
+	case l.typ.Kind() == reflect.Slice && l.steps[0].kind == stepDenseSlice:
+		s, size := &l.steps[0], int(l.steps[0].elem.size)
+		c.Decode = func(d *Decoder) (v T) {
+			*(*sliceHeader)(unsafe.Pointer(&v)) = d.denseSlice(size)
+			return v
+		}
+		c.Clone = func(v T) T {
+			var w walk
+			w.detachSlice(s, (*sliceHeader)(unsafe.Pointer(&v)))
+			return v
+		}
 	case l.typ.Kind() == reflect.String && l.steps[0].kind == stepString:
 		c.Append = func(dst []byte, v T) []byte { return appendString(dst, *(*string)(unsafe.Pointer(&v))) }
 		c.Decode = func(d *Decoder) (v T) {

@@ -142,7 +142,12 @@ func (d *Decoder) decode(l *layout, base unsafe.Pointer) {
 }
 
 func (d *Decoder) denseSlice(elemSize int) sliceHeader {
-	length := d.Uvarint()
+	var length uint64
+	if data := d.Data; len(data) > 0 && data[0] < 0x80 { // As Uvarint, which is too long to be inlined.
+		length, d.Data = uint64(data[0]), data[1:]
+	} else {
+		length = d.Uvarint()
+	}
 	switch length {
 	case 0:
 		return sliceHeader{}

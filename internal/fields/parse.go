@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"strconv"
 	"strings"
@@ -254,11 +255,12 @@ var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1
 // ShortDecimal reads up to 15 digits with an optional sign and point. Those digits and a power
 // of ten are both exact as floats, so one division rounds correctly.
 func ShortDecimal(text string, point byte) (float64, bool) {
-	negative := text != "" && text[0] == '-'
-	if negative {
-		text = text[1:]
+	if text == "" {
+		return 0, false
 	}
-	if len(text) == 0 || len(text) >= len(powersOfTen) {
+	// Signs come at random, so this is arithmetic and not a branch.
+	negative := (uint64(text[0]^'-') - 1) >> 63
+	if text = text[negative:]; len(text) == 0 || len(text) >= len(powersOfTen) {
 		return 0, false
 	}
 	var n int64
@@ -272,11 +274,7 @@ func ShortDecimal(text string, point byte) (float64, bool) {
 			return 0, false
 		}
 	}
-	f := float64(n) / powersOfTen[decimals]
-	if negative {
-		f = -f
-	}
-	return f, true
+	return math.Float64frombits(math.Float64bits(float64(n)/powersOfTen[decimals]) | negative<<63), true
 }
 
 // Every layout puts the year first, so none can mistake a month for a day. A time without a

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"reflect"
+
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/plan"
@@ -50,10 +52,10 @@ func readCached[T any](t *Task, block plan.BlockID, d dataset, emit func(T)) {
 
 	if !groups {
 		cache(t, block, d.level, 1, func(out *shuffle.Buffer) {
-			put, own := Putter[T](out), Owned[T]()
+			put, emit := Putter[T](out), copying(emit) // As from the cache: no longer the producer's.
 			compute(t, block, d, func(record T) {
 				put(0, "", record)
-				emit(own(record)) // As from the cache: no longer the producer's.
+				emit(record)
 			})
 		})
 		return
@@ -83,16 +85,26 @@ func cache(t *Task, block plan.BlockID, level shuffle.Level, parts int, fill fun
 	t.Outcome().Cached = append(t.Outcome().Cached, plan.CachedBlock{ID: block, Fingerprint: fingerprint, Size: w.Bytes, Stored: kept})
 }
 
-// ReadValues decodes and emits the value of each record.
+// ReadValues decodes and emits the value of each record. It decodes a few at a time, so that the
+// processor can start on one record's arithmetic while it finishes the last one's.
 func ReadValues[T any](t *Task, reader *shuffle.Reader, emit func(T)) {
 	decode, decoder := Codec[T]().Decode, new(codec.Decoder)
-	for {
-		_, value, ok := reader.Next()
-		if !ok {
-			return
+	const batchBytes = 8 << 10
+	size := int(reflect.TypeFor[T]().Size()) + 1
+	var batch []T
+	for more := true; more; {
+		batch = batch[:0]
+		for room := batchBytes; room > 0; {
+			var value []byte
+			if _, value, more = reader.Next(); !more {
+				break
+			}
+			decoder.Data, room = value, room-len(value)-size
+			batch = append(batch, decode(decoder))
 		}
-		t.Tick()
-		decoder.Data = value
-		emit(decode(decoder))
+		for i := range batch {
+			t.Tick()
+			emit(batch[i])
+		}
 	}
 }

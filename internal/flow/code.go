@@ -85,23 +85,31 @@ func (r Ref[T]) Holds(t *Task) bool {
 }
 
 // RefByID returns a Ref to a dataset of the running stage.
-func RefByID[T any](id plan.DatasetID) Ref[T] { return Ref[T]{id} }
+func RefByID[T any](id plan.DatasetID) Ref[T] { return Ref[T]{id: id} }
 
 // A Ref is how an operator names a parent.
 type Ref[T any] struct {
-	id plan.DatasetID
+	id    plan.DatasetID
+	owned bool
 }
 
+// Owning returns a Ref for a reader that may keep or change its records. An operator may reuse
+// what it emits, so they are copied, unless they come from the cache and are nobody else's.
+func (r Ref[T]) Owning() Ref[T] { return Ref[T]{r.id, true} }
+
 // RefTo returns a Ref to n, whose records have type T.
-func RefTo[T any](n *Node) Ref[T] { return Ref[T]{n.id} }
+func RefTo[T any](n *Node) Ref[T] { return Ref[T]{id: n.id} }
 
 // Read emits one partition of the dataset, from the cache if it is there.
 func (r Ref[T]) Read(t *Task, partition int, emit func(T)) {
 	d, block := codeOf(t).datasets[r.id], plan.BlockID{Dataset: r.id, Partition: partition}
-	if d.level == 0 {
-		compute(t, block, d, emit)
-	} else {
+	switch {
+	case d.level != 0:
 		readCached(t, block, d, emit)
+	case r.owned:
+		compute(t, block, d, copying(emit))
+	default:
+		compute(t, block, d, emit)
 	}
 }
 
@@ -127,13 +135,28 @@ func KeyCodec[K any]() *codec.Key[K] {
 	return c
 }
 
-// Owned returns a function that makes a value safe to hand out once more: a copy, unless it cannot be changed.
-// A type with no codec cannot be copied, and is passed as it is.
-func Owned[T any]() func(T) T {
+// cloner returns nil for a type that cannot be changed, or that has no codec to copy it with.
+func cloner[T any]() func(T) T {
 	if c, err := codec.For[T](); err == nil && !c.Immutable {
 		return c.Clone
 	}
+	return nil
+}
+
+// Owned returns a function that makes a value safe to hand out once more.
+func Owned[T any]() func(T) T {
+	if clone := cloner[T](); clone != nil {
+		return clone
+	}
 	return func(v T) T { return v }
+}
+
+// copying makes each record safe to keep before it is emitted.
+func copying[T any](emit func(T)) func(T) {
+	if clone := cloner[T](); clone != nil {
+		return func(record T) { emit(clone(record)) }
+	}
+	return emit
 }
 
 // CheckValue reports whether records of type T can be shuffled, cached or collected.

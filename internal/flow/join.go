@@ -42,10 +42,7 @@ func newIndex[V any](t *Task) (x *Index, add func(key string, value V), finish f
 	appendValue, queue := Codec[V]().Append, batch.Adder()
 	return x, func(key string, value V) {
 		place := uint32(len(x.arena))
-		if cap(x.arena)-len(x.arena) < 256 {
-			x.arena = append(memory.Make[byte](2 * cap(x.arena))[:0], x.arena...)
-		}
-		x.arena = appendValue(append(x.arena, 0, 0, 0, 0), value)
+		x.arena = appendValue(append(memory.Grow(x.arena, 256), 0, 0, 0, 0), value)
 		queue(key, place)
 	}, finish
 }

@@ -58,6 +58,7 @@ type Node struct {
 	level shuffle.Level
 	// watched says that the cached partitions will be released once the Node is unreachable.
 	watched bool
+	joins   *int
 }
 
 // A Parent is a narrow dependency.
@@ -91,23 +92,28 @@ func (d *Driver) AddSource(n *Node) *Node {
 // dataset with itself would otherwise double it in each round.
 func (d *Driver) Plausible(size int64) int64 { return min(size, 4*d.p.sourceBytes.Load()) }
 
-// Joins returns the most joins that are under way at once while a partition of n is computed,
+// Joins returns the most joins that are under way at once while the inputs of n are computed,
 // counting back as far as shuffles and cached datasets.
 func (d *Driver) Joins(n *Node) int {
 	d.p.defining.Lock()
 	defer d.p.defining.Unlock()
-	depths := map[*Node]int{}
-	for _, m := range fused(n) {
-		for _, parent := range m.Parents {
-			if parent.level == 0 {
-				depths[m] = max(depths[m], depths[parent.Node])
+	return n.joinsBelow()
+}
+
+// joinsBelow remembers its answer, so that planning a chain takes time in proportion to its length.
+func (n *Node) joinsBelow() int {
+	if n.joins == nil {
+		most := 0
+		for _, parent := range n.Parents {
+			if _, joins := parent.Op.(interface{ HoldsIndex() }); parent.level == 0 && joins {
+				most = max(most, parent.joinsBelow()+1)
+			} else if parent.level == 0 {
+				most = max(most, parent.joinsBelow())
 			}
 		}
-		if _, joins := m.Op.(interface{ HoldsIndex() }); joins {
-			depths[m]++
-		}
+		n.joins = &most
 	}
-	return depths[n]
+	return *n.joins
 }
 
 // Derive adds a Node whose partitions each come from the same partition of parent.

@@ -1,11 +1,12 @@
 package flow
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/millrace-project/millrace/internal/shuffle"
 )
 
 // A Partitioning assigns keys to partitions by their encoded bytes.
@@ -69,26 +70,17 @@ func hadoopHash(key string) int32 {
 	return h
 }
 
-func prefixOf(key string) uint64 {
-	var padded [8]byte
-	if len(key) >= 8 {
-		return binary.BigEndian.Uint64([]byte(key[:8]))
-	}
-	copy(padded[:], key)
-	return binary.BigEndian.Uint64(padded[:])
-}
-
 // rangeRouter counts the bounds that a key has reached. It searches their prefixes without
 // branching, and compares whole keys only among those that share the key's.
 func rangeRouter(bounds []string) func(string) int {
 	prefixes := make([]uint64, 1<<bits.Len(uint(len(bounds))))
 	for i := range prefixes {
 		if prefixes[i] = ^uint64(0); i < len(bounds) {
-			prefixes[i] = prefixOf(bounds[i])
+			prefixes[i] = shuffle.KeyPrefix([]byte(bounds[i]))
 		}
 	}
 	return func(key string) int {
-		prefix, below := prefixOf(key), 0
+		prefix, below := shuffle.KeyPrefix([]byte(key)), 0
 		for step := len(prefixes) / 2; step > 0; step /= 2 {
 			_, less := bits.Sub64(prefixes[below+step-1], prefix, 0)
 			below += step & -int(less)

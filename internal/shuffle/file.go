@@ -93,7 +93,7 @@ func (s *Store) find(name Name) (output, error) {
 func (e *Env) segment(out output, partition int, fail func(error)) (segment, int64) {
 	if out.path == "" {
 		frames := out.partitions[partition]
-		return segment{frames: framesOf(frames), resident: true}, encodedSize(frames)
+		return segment{frames: preloaded(framesOf(frames)), resident: true}, encodedSize(frames)
 	}
 	file, at, err := openSegment(out.path, partition)
 	if err != nil {

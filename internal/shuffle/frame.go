@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"runtime"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -32,6 +33,20 @@ func framesOf(frames [][]byte) Frames {
 		}
 		frame := frames[0]
 		frames = frames[1:]
+		return frame
+	}
+}
+
+// preloaded pulls each frame into the processor's cache with loads that overlap. A reader would
+// wait for each line in turn, since a record's lengths say where the next one starts.
+func preloaded(frames Frames) Frames {
+	return func() []byte {
+		frame := frames()
+		var sum byte
+		for i := 0; i < len(frame); i += 64 {
+			sum += frame[i]
+		}
+		runtime.KeepAlive(sum)
 		return frame
 	}
 }

@@ -65,7 +65,7 @@ func (r *Reader) Next() (key, value []byte, ok bool) {
 
 func (r *Reader) enter(i uint64) contender {
 	if c := &r.cursors[i]; c.advance() {
-		return contender{keyPrefix(c.key()), i}
+		return contender{KeyPrefix(c.key()), i}
 	}
 	return contender{math.MaxUint64, i}
 }

@@ -26,8 +26,8 @@ const (
 func (e entry) rest() uint32 { return e.place & 15 }
 func (e entry) offset() int  { return int(e.place >> 4) }
 
-// keyPrefix returns the first eight bytes of key as a number, padded with zeros.
-func keyPrefix(key []byte) uint64 {
+// KeyPrefix returns the first eight bytes of key as a number, padded with zeros.
+func KeyPrefix(key []byte) uint64 {
 	if cap(key) >= 8 {
 		// Shifting the excess away costs less than branching on the length.
 		return binary.BigEndian.Uint64(key[:8]) &^ (^uint64(0) >> (8 * uint(min(len(key), 8))))
@@ -54,7 +54,7 @@ func (s *sorter) sort(b *bucket, fresh bool) Frames {
 		for offset := 0; offset < len(frame); {
 			keyStart, keyEnd, end := bounds(frame[offset:])
 			key := frame[offset+keyStart : offset+keyEnd]
-			entries = append(entries, entry{keyPrefix(key), uint32(f), uint32(offset<<4 | min(len(key), longer))})
+			entries = append(entries, entry{KeyPrefix(key), uint32(f), uint32(offset<<4 | min(len(key), longer))})
 			offset += end
 		}
 	}
@@ -158,7 +158,7 @@ func (s *sorter) ties(entries []entry, depth int) {
 		for i := range entries {
 			e := &entries[i]
 			key := s.key(*e)[depth:]
-			e.prefix, e.place = keyPrefix(key), e.place&^15|uint32(min(len(key), longer))
+			e.prefix, e.place = KeyPrefix(key), e.place&^15|uint32(min(len(key), longer))
 			differing |= e.prefix ^ entries[0].prefix
 		}
 		if differing != 0 {

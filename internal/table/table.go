@@ -98,9 +98,7 @@ func longKey[B ~[]byte](arena B, b uint64) B {
 }
 
 func appendLongKey(arena []byte, key string) (grown []byte, b uint64) {
-	if need := 4 + len(key); need > cap(arena)-len(arena) {
-		arena = append(memory.Make[byte](2*cap(arena) + need)[:0], arena...)
-	}
+	arena = memory.Grow(arena, 4+len(key))
 	return append(binary.LittleEndian.AppendUint32(arena, uint32(len(key))), key...), longTag | uint64(len(arena))
 }
 

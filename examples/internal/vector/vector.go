@@ -49,6 +49,23 @@ func Add(a, b []float64) []float64 {
 	return a
 }
 
+// AddScaled adds factor times b to the start of a.
+func AddScaled(a []float64, factor float64, b []float64) {
+	a = a[:len(b)]
+	for i, x := range b {
+		a[i] += factor * x
+	}
+}
+
+// Dot returns the inner product of two vectors of one length.
+func Dot(a, b []float64) (sum float64) {
+	a = a[:len(b)]
+	for i, x := range b {
+		sum += a[i] * x
+	}
+	return sum
+}
+
 // String separates the numbers by spaces.
 func String(v []float64) string {
 	fields := make([]string, len(v))
