@@ -89,22 +89,21 @@ func cache(t *Task, block plan.BlockID, level shuffle.Level, parts int, fill fun
 // processor can start on one record's arithmetic while it finishes the last one's.
 func ReadValues[T any](t *Task, reader *shuffle.Reader, emit func(T)) {
 	decode, decoder := Codec[T]().Decode, new(codec.Decoder)
-	const batchBytes = 8 << 10
-	size := int(reflect.TypeFor[T]().Size()) + 1
+	const batchBytes = 4 << 10
+	most := max(batchBytes/int(reflect.TypeFor[T]().Size()+1), 1)
 	var batch []T
-	for more := true; more; {
-		batch = batch[:0]
-		for room := batchBytes; room > 0; {
-			var value []byte
-			if _, value, more = reader.Next(); !more {
-				break
+	frames := reader.Frames()
+	for frame := frames(); frame != nil; frame = frames() {
+		for len(frame) > 0 {
+			batch = batch[:0]
+			for until := max(len(frame)-batchBytes, 0); len(frame) > until && len(batch) < most; frame = decoder.Data {
+				decoder.Data = shuffle.FromValue(frame)
+				batch = append(batch, decode(decoder))
 			}
-			decoder.Data, room = value, room-len(value)-size
-			batch = append(batch, decode(decoder))
-		}
-		for i := range batch {
-			t.Tick()
-			emit(batch[i])
+			for i := range batch {
+				t.Tick()
+				emit(batch[i])
+			}
 		}
 	}
 }

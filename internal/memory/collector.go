@@ -19,6 +19,16 @@ func Tune(budget int64) {
 	}
 }
 
+// Yield gives the collector a turn. Under four processors it has none of its own, so a collection
+// would otherwise keep write barriers on until a task is preempted.
+func Yield() {
+	if collectorShares() {
+		runtime.Gosched()
+	}
+}
+
+var collectorShares = sync.OnceValue(func() bool { return runtime.GOMAXPROCS(0) < 4 })
+
 var pacing sync.Once
 
 // pace runs after each collection. By default the heap doubles between two, but ours is mostly

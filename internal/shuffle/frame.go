@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/s2"
+
+	"github.com/millrace-project/millrace/internal/memory"
 )
 
 const (
@@ -42,6 +44,9 @@ func framesOf(frames [][]byte) Frames {
 func preloaded(frames Frames) Frames {
 	return func() []byte {
 		frame := frames()
+		if len(frame) > frameSize/2 {
+			memory.Yield()
+		}
 		var sum byte
 		for i := 0; i < len(frame); i += 64 {
 			sum += frame[i]

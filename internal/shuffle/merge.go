@@ -112,8 +112,8 @@ func (r *Reader) before(i, j uint64) bool {
 	return order < 0 || order == 0 && i < j
 }
 
-// frames packs the remaining records into fresh frames.
-func (r *Reader) frames() Frames {
+// Frames returns the records in frames, in place of any call of Next.
+func (r *Reader) Frames() Frames {
 	if len(r.cursors) == 1 {
 		return r.cursors[0].frames
 	}
@@ -160,7 +160,7 @@ func (e *Env) merge(segments []segment) (*Reader, *spillFile) {
 		file := e.newSpillFile()
 		segments = make([]segment, len(groups))
 		for i, group := range groups {
-			segments[i] = segment{frames: file.read(file.add(tournament(group).frames()))}
+			segments[i] = segment{frames: file.read(file.add(tournament(group).Frames()))}
 		}
 		previous.close()
 		previous = file

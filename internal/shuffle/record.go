@@ -25,12 +25,19 @@ func appendRecord[K string | []byte](frame []byte, key K, value []byte) []byte {
 }
 
 // bounds returns where the key of the first record in data starts and ends, and where its value ends.
-func bounds(data []byte) (keyStart, keyEnd, end int) {
+func bounds[B ~[]byte](data B) (keyStart, keyEnd, end int) {
 	k, v := int(data[0]), int(data[1])
 	if keyStart = 2; k == longMark {
 		keyStart, k, v = recordOverhead, int(binary.LittleEndian.Uint32(data[1:])), int(binary.LittleEndian.Uint32(data[5:]))
 	}
 	return keyStart, keyStart + k, keyStart + k + v
+}
+
+// FromValue returns a frame from the value of its first record on. Like bounds it is generic so that
+// it is inlined in operators, which are compiled in the user's package.
+func FromValue[B ~[]byte](frame B) B {
+	_, keyEnd, _ := bounds(frame)
+	return frame[keyEnd:]
 }
 
 // A bucket collects one partition's records in frames.

@@ -105,7 +105,7 @@ func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 // hashed returns a partition's frames, and adds them to the fingerprint as they pass.
 // Only their bytes count, since spills move the boundaries between frames.
 func (w *Writer) hashed(p int, fresh bool) Frames {
-	frames := w.partition(p, fresh).frames()
+	frames := w.partition(p, fresh).Frames()
 	return func() []byte {
 		w.env.Tick()
 		frame := frames()
