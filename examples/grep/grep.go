@@ -3,12 +3,10 @@ package grep
 
 import (
 	"regexp"
-	"regexp/syntax"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
+	"github.com/millrace-project/millrace/mapreduce/text"
 )
 
 // Run writes the lines that match a regular expression in Go's syntax.
@@ -26,27 +24,11 @@ func Run(d *mapreduce.Driver, args []string) error {
 
 // matching runs once in each task, and returns its mapper.
 func matching(pattern string) func(*mapreduce.Task, string, func(string)) error {
-	re, required := regexp.MustCompile(pattern), longestLiteral(pattern)
+	matches := text.Matcher(regexp.MustCompile(pattern))
 	return func(_ *mapreduce.Task, line string, emit func(string)) error {
-		if strings.Contains(line, required) && re.MatchString(line) {
+		if matches(line) {
 			emit(line)
 		}
 		return nil
 	}
-}
-
-// longestLiteral returns text that every match holds. Searching for it is much faster than matching.
-func longestLiteral(pattern string) (longest string) {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil || parsed.Op != syntax.OpConcat {
-		return ""
-	}
-	for _, part := range parsed.Sub {
-		text := string(part.Rune)
-		exact := part.Op == syntax.OpLiteral && part.Flags&syntax.FoldCase == 0 && !strings.ContainsRune(text, utf8.RuneError)
-		if exact && len(text) > len(longest) {
-			longest = text
-		}
-	}
-	return longest
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,5 +49,29 @@ func TestParseFloatAgreesWithTheStandardLibrary(t *testing.T) {
 		if math.Float64bits(got) != math.Float64bits(want) || fmt.Sprint(gotErr) != fmt.Sprint(wantErr) {
 			t.Fatalf("%q: got %v, %v; want %v, %v", s, got, gotErr, want, wantErr)
 		}
+	}
+}
+
+func TestMatcherAgreesWithTheStandardLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 1))
+	patterns := []string{"a", "b", "ab", "B", "é", `\x{FFFD}`, ".", "[ab]", "(", ")", "|", "*", "+", "?", "{0,2}", "(?i)", "^", "$"}
+	matched := 0
+	for range 4000 {
+		re, err := regexp.Compile(randomText(random, patterns, 8))
+		if err != nil {
+			continue
+		}
+		matches := Matcher(re)
+		for range 20 {
+			s := randomText(random, []string{"a", "b", "A", "B", "é", "\xff"}, 6)
+			if got := matches(s); got != re.MatchString(s) {
+				t.Fatalf("%v on %q: got %v", re, s, got)
+			} else if got {
+				matched++
+			}
+		}
+	}
+	if matched < 1000 {
+		t.Errorf("only %d matched", matched)
 	}
 }
