@@ -20,6 +20,8 @@ var (
 		"One executor's budget for cache, sort buffers and fetches, such as 256m. 0 is half the machine's memory in local mode, and up to 1g a slot on a cluster.")
 	ScratchDirs = declare("mapreduce.cluster.local.dir", "", list,
 		"Directories for spills and map output. By default, one under hadoop.tmp.dir.", "mapred.local.dir")
+	ScratchLimit = declare("mapreduce.task.local-fs.write-limit.bytes", "-1", sizeOrNone,
+		"The most that one task may write to scratch disks, such as 100g. Past it the job fails. -1 is no limit.")
 	CompressShuffle = declare("mapreduce.map.output.compress", "false", boolean,
 		"Whether map output and spills are compressed with s2. Blocks that shrink by less than a fifth stay as they are.", "mapred.compress.map.output")
 	MaxResultSize = declare("millrace.driver.max.result.size", "1g", size,

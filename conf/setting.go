@@ -124,6 +124,14 @@ func size(s string) (int64, error) {
 	return n << shift, nil
 }
 
+// sizeOrNone is size for a limit that -1 lifts.
+func sizeOrNone(s string) (int64, error) {
+	if strings.TrimSpace(s) == "-1" {
+		return -1, nil
+	}
+	return size(s)
+}
+
 // duration reads a time such as 30s or 7d. A bare number is in the unit that Hadoop gives the key.
 func duration(unit time.Duration) func(string) (time.Duration, error) {
 	return func(s string) (time.Duration, error) {

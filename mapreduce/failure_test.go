@@ -107,3 +107,20 @@ func TestCancellingStopsABusyMapperAndRunsItsCleanUp(t *testing.T) {
 		t.Errorf("the next job: %v", err)
 	}
 }
+
+func TestTheScratchLimitStopsARunawayMapper(t *testing.T) {
+	d := mrtest.Driver(t, "mapreduce.task.local-fs.write-limit.bytes=2m", "millrace.executor.memory=4m")
+	job := func(records int) mr.Results[count] {
+		return mr.NewJob(mrtest.Input(records), func(_ *mr.Task, n int, emit func(string, int)) error {
+			for i := 0; i != n; i++ {
+				emit("a key that takes some room", 1)
+			}
+			return nil
+		}, sum[string]).Results()
+	}
+	_, err := job(-1).Save(d, mr.Dest{Path: filepath.Join(t.TempDir(), "out")}, format.TSV)
+	expectError(t, err, "scratch", "write-limit")
+	if _, err := job(10_000).Save(d, mr.Dest{Path: filepath.Join(t.TempDir(), "out")}, format.TSV); err != nil {
+		t.Errorf("under the limit: %v", err)
+	}
+}

@@ -57,7 +57,7 @@ func newAttempt(ctx context.Context, e *Executor, assignment plan.Assignment) *A
 	a.log.out = e.config.Log
 	a.env = shuffle.Env{
 		Context: a.ctx, Store: e.store, Compress: conf.CompressShuffle.Get(e.config.Conf),
-		Fail: a.fail, Tick: a.tick, Counters: plan.Counters{},
+		ScratchLimit: conf.ScratchLimit.Get(e.config.Conf), Fail: a.fail, Tick: a.tick, Counters: plan.Counters{},
 	}
 	return a
 }

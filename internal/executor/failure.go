@@ -43,7 +43,7 @@ func (a *Attempt) record(failure *plan.Failure) {
 }
 
 func (a *Attempt) explain(err error) *plan.Failure {
-	failure := &plan.Failure{Message: err.Error(), Permanent: errors.As(err, new(permanentError))}
+	failure := &plan.Failure{Message: err.Error(), Permanent: errors.As(err, new(permanentError)) || errors.Is(err, shuffle.ErrScratchLimit)}
 	var fetch *shuffle.FetchError
 	switch {
 	case errors.As(err, &fetch):

@@ -2,10 +2,12 @@ package shuffle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 
+	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/plan"
 )
 
@@ -16,6 +18,8 @@ type Env struct {
 	// Limit is the most that any one buffer holds before it spills.
 	Limit    int64
 	Compress bool
+	// ScratchLimit, if it is positive, is the most that the task may write to disk.
+	ScratchLimit int64
 	// Fail unwinds the task. Records are handed to user code through iterators, where a
 	// returned error could be mistaken for the end of the data.
 	Fail func(error)
@@ -23,7 +27,23 @@ type Env struct {
 	Tick     func()
 	Counters plan.Counters
 
-	open map[io.Closer]struct{}
+	open    map[io.Closer]struct{}
+	written int64
+}
+
+// ErrScratchLimit ends a task that has written more than it may.
+var ErrScratchLimit = errors.New("the task has written more to scratch disks than " + conf.ScratchLimit.Key + " allows")
+
+// metered counts frames on their way to disk.
+func (e *Env) metered(frames Frames) Frames {
+	return func() []byte {
+		e.Tick()
+		frame := frames()
+		if e.written += int64(len(frame)); e.ScratchLimit > 0 && e.written > e.ScratchLimit {
+			e.Fail(ErrScratchLimit)
+		}
+		return frame
+	}
 }
 
 // Close closes the files that a task has left open by ending early.
@@ -68,9 +88,8 @@ func (e *Env) newSpillFile() *spillFile {
 
 // add appends a segment.
 func (s *spillFile) add(frames Frames) extent {
-	start := s.out.offset
+	start, frames := s.out.offset, s.env.metered(frames)
 	for frame := frames(); frame != nil; frame = frames() {
-		s.env.Tick()
 		s.env.check(s.out.write(frame))
 	}
 	s.env.Counters[plan.SpilledBytes] += s.out.offset - start

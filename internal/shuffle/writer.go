@@ -92,7 +92,7 @@ func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 		w.drop()
 		return w.fingerprint(), false
 	default:
-		path, size, err := w.env.Store.writeFile(w.name, len(w.buckets), w.env.Compress, func(p int) Frames { return w.hashed(p, false) })
+		path, size, err := w.env.Store.writeFile(w.name, len(w.buckets), w.env.Compress, func(p int) Frames { return w.env.metered(w.hashed(p, false)) })
 		w.env.check(err)
 		out.path = path
 		w.env.countWritten(w.name, size)
