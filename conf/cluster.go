@@ -8,6 +8,8 @@ var (
 		"The secrets that tasks may ask for: NAME for the submitter's environment variable of that name, or NAME=FILE for a file's content.")
 	ReconnectWait = declare("millrace.driver.reconnect.timeout", "5m", duration(time.Second),
 		"How long a running program keeps trying to reach a jobtracker that has gone.")
+	NetworkTimeout = declare("millrace.network.timeout", "30s", duration(time.Second),
+		"How long a daemon may leave a new connection or a ping unanswered before it counts as out of reach.")
 )
 
 // Settings of the jobtracker and tasktrackers.

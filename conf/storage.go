@@ -28,7 +28,7 @@ var (
 // Settings of the HDFS client.
 var (
 	SocketTimeout = declare("dfs.client.socket-timeout", "60000", duration(time.Millisecond),
-		"How long a namenode may be silent, in milliseconds. A datanode is given half as long again.", "dfs.socket.timeout")
+		"How long a namenode, or the next datanode in a pipeline, may be silent, in milliseconds. A client gives a datanode half as long again.", "dfs.socket.timeout")
 	NamenodeRetry = declare("millrace.dfs.retry.timeout", "60s", duration(time.Second),
 		"How long a call waits for a namenode to restart or fail over. One that has never answered is given a twentieth of it.")
 	UseDatanodeHostname = declare("dfs.client.use.datanode.hostname", "false", boolean,

@@ -16,7 +16,6 @@ import (
 
 	"github.com/millrace-project/millrace/internal/hdfswire"
 	"github.com/millrace-project/millrace/internal/hdfswire/pb"
-	"github.com/millrace-project/millrace/internal/transport"
 )
 
 // A dialer makes the datanode connections of one reader or writer. They have idle
@@ -28,7 +27,7 @@ type dialer struct {
 }
 
 func (d *dialer) dial(_ context.Context, _, address string) (net.Conn, error) {
-	raw, err := transport.Dial(d.ctx, d.h.sourceHost, address)
+	raw, err := d.h.dial(d.ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -106,6 +106,15 @@ func withPort(address string) string {
 	return address
 }
 
+func (h *hdfsFS) dial(ctx context.Context, address string) (net.Conn, error) {
+	if h.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, h.timeout)
+		defer cancel()
+	}
+	return transport.Dial(ctx, h.sourceHost, address)
+}
+
 func (h *hdfsFS) options() (hdfs.ClientOptions, error) {
 	options := hdfs.ClientOptionsFromConf(hadoopconf.HadoopConf{
 		conf.NamenodePrincipal.Key:  h.namenodePrincipal,
@@ -117,7 +126,7 @@ func (h *hdfsFS) options() (hdfs.ClientOptions, error) {
 	options.UseDatanodeHostname = h.byHostname
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = h.timeout, h.timeout
 	options.NamenodeDialFunc = func(ctx context.Context, _, address string) (net.Conn, error) {
-		return transport.Dial(ctx, h.sourceHost, address)
+		return h.dial(ctx, address)
 	}
 	if !h.secure {
 		return options, nil

@@ -63,6 +63,7 @@ func killUnderLoad(t *testing.T, d dir, kill func(i int)) {
 		t.Error("the reader got other bytes")
 	}
 	kill(2)
+	d = d.With(conf.NamenodeRetry.Key, "1s") // Our namenode has clients wait for a datanode to return.
 	fails(t, errorOf(dfs.ReadFile(ctx, d.FS, d.Join("before"))), nil, "before", "no replica")
 	fails(t, dfs.WriteFile(ctx, d.FS, d.Join("last"), data), nil, "last")
 	fails(t, errorOf(d.FS.Stat(ctx, d.Join("last"))), fs.ErrNotExist)

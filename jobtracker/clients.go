@@ -55,12 +55,18 @@ func (s *Server) handleArtifacts(server *transport.Server) {
 	protocol.Missing.Handle(server, func(_ context.Context, hashes []artifact.Hash) ([]artifact.Hash, error) {
 		return slices.DeleteFunc(hashes, s.artifacts.Has), nil
 	})
-	protocol.Upload.Handle(server, func(_ context.Context, stream *transport.Stream[struct{}, artifact.Hash]) error {
+	protocol.Upload.Handle(server, func(ctx context.Context, stream *transport.Stream[struct{}, artifact.Hash]) error {
 		hash, err := stream.Recv()
 		if err != nil {
 			return err
 		}
-		return s.artifacts.Put(hash, stream)
+		return s.artifacts.Ensure(ctx, hash, func() error {
+			if err := stream.Send(struct{}{}); err != nil {
+				return err
+			}
+			s.daemon.Log.Info("receiving an artifact", "hash", hash, "from", transport.PeerHost(ctx))
+			return s.artifacts.Put(hash, stream)
+		})
 	})
 	protocol.Download.Handle(server, func(_ context.Context, stream *transport.Stream[struct{}, artifact.Hash]) error {
 		hash, err := stream.Recv()

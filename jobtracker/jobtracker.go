@@ -43,7 +43,9 @@ type Server struct {
 	programs  map[string]*program
 	ended     []*program // Oldest first.
 	lastID    int
-	attempts  map[plan.State]int // How attempts have ended.
+	// inTouchSince is when a tracker last joined while there was no other.
+	inTouchSince time.Time
+	attempts     map[plan.State]int // How attempts have ended.
 }
 
 var errStopping = errors.New("the jobtracker is stopping")
@@ -76,7 +78,7 @@ func New(d *daemon.Daemon, options Options) (*Server, error) {
 	if s.archive, known, err = openArchive(filepath.Join(d.Dir, "programs"), d.Log); err != nil {
 		return nil, err
 	}
-	s.client = transport.NewClient(d.Secret, d.SourceHost)
+	s.client = d.NewClient()
 	s.scheduler = scheduler.New(scheduler.Config{Epoch: s.epoch, KillGrace: conf.KillGrace.Get(d.Conf), Pipeline: true}, s.started)
 	s.loop = eventloop.Start(s.scheduler, s.perform)
 	s.loop.Do(func() { s.recall(known) })
@@ -95,7 +97,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server := transport.NewServer(d.Secret, string(d.Role), d.Log)
+	server := d.NewServer()
 	protocol.Track.Handle(server, s.serveTracker)
 	protocol.Drive.Handle(server, s.serveDriver)
 	s.handleArtifacts(server)

@@ -130,11 +130,18 @@ func (s *Server) awaitDriver(p *program) {
 		s.finish(p)
 		return
 	}
-	expiry := conf.DriverExpiry.Get(s.daemon.Conf)
-	s.after(p, expiry, func() {
+	expiry, giveUp := conf.DriverExpiry.Get(s.daemon.Conf), time.Now().Add(conf.ReconnectWait.Get(s.daemon.Conf))
+	var expire func()
+	expire = func() {
+		// A jobtracker that no tasktracker reaches either may itself be the one that is cut off.
+		if alone := len(s.trackers) == 0 || time.Since(s.inTouchSince) < expiry; alone && time.Now().Before(giveUp) {
+			s.after(p, expiry, expire)
+			return
+		}
 		s.conclude(p, failure("its driver died, or was out of reach for %v (%s)", expiry, conf.DriverExpiry.Key))
 		s.finish(p)
-	})
+	}
+	s.after(p, expiry, expire)
 }
 
 func (s *Server) kill(p *program) {

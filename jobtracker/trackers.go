@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/daemon"
@@ -103,6 +104,9 @@ func (t *trackerLink) write(stream *transport.Stream[protocol.Command, []protoco
 }
 
 func (s *Server) join(t *trackerLink, join *protocol.Join) {
+	if len(s.trackers) == 0 {
+		s.inTouchSince = time.Now()
+	}
 	if old := s.trackers[t.address]; old != nil {
 		s.leave(old, errors.New("it has connected again"))
 	}

@@ -124,12 +124,7 @@ func (t *tracker) freshDir(name ...string) (string, error) {
 // download fetches those of a program's files that are not here yet.
 func (t *tracker) download(ctx context.Context, spec *protocol.Program) error {
 	for _, hash := range spec.Artifacts() {
-		if t.artifacts.Has(hash) {
-			continue
-		}
-		// Many programs with the same file may start at once.
-		_, err, _ := t.downloads.Do(string(hash), func() (any, error) { return nil, t.downloadOne(hash) })
-		if err != nil {
+		if err := t.artifacts.Ensure(ctx, hash, func() error { return t.downloadOne(hash) }); err != nil {
 			return fmt.Errorf("fetching the program's files from the jobtracker: %w", err)
 		}
 		if ctx.Err() != nil {

@@ -17,8 +17,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/artifact"
 	"github.com/millrace-project/millrace/internal/daemon"
@@ -36,7 +34,6 @@ type tracker struct {
 	client    *transport.Client
 	space     *scratch.Space
 	artifacts *artifact.Store
-	downloads singleflight.Group
 	// children counts the goroutines that look after processes and delete files.
 	children sync.WaitGroup
 
@@ -79,11 +76,11 @@ func Run(ctx context.Context, d *daemon.Daemon) error {
 		return err
 	}
 	t.info.Address = d.Address(listener)
-	t.client = transport.NewClient(d.Secret, d.SourceHost)
+	t.client = d.NewClient()
 	t.publishMetrics()
 
 	ctx, cancel := context.WithCancel(ctx)
-	server := transport.NewServer(d.Secret, string(d.Role), d.Log)
+	server := d.NewServer()
 	protocol.Fetch.Handle(server, t.serveFetch)
 	protocol.Profile.Handle(server, t.serveProfile)
 	t.children.Go(func() { _ = server.Serve(ctx, listener) })

@@ -9,7 +9,6 @@ import (
 	"github.com/millrace-project/millrace/internal/daemon"
 	"github.com/millrace-project/millrace/internal/events"
 	"github.com/millrace-project/millrace/internal/hdfsadmin"
-	"github.com/millrace-project/millrace/internal/transport"
 	"github.com/millrace-project/millrace/internal/web"
 )
 
@@ -50,7 +49,7 @@ func addStorage(site *web.Site, d *daemon.Daemon) error {
 	if err != nil {
 		return nil // Jobs can run though the settings name no namenode.
 	}
-	client := transport.NewClient(d.Secret, d.SourceHost)
+	client := d.NewClient()
 	site.Storage = func(ctx context.Context) (hdfsadmin.Report, error) {
 		ctx, cancel := context.WithTimeout(ctx, 3*time.Second) // The cluster page waits for it.
 		defer cancel()

@@ -163,7 +163,7 @@ func (p *pipeline) receive(acknowledge func(receipt) bool) error {
 		}
 		if !acknowledge(r) || r.err != nil {
 			// Hanging up now could discard the acknowledgement, and the client would blame the wrong datanode.
-			_ = p.upstream.SetReadDeadline(time.Now().Add(peerTimeout))
+			_ = p.upstream.SetReadDeadline(time.Now().Add(p.peerTimeout(0)))
 			_, _ = io.Copy(io.Discard, p.upstream.in)
 			return nil
 		}

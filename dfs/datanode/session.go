@@ -15,7 +15,7 @@ import (
 
 // stayJoined keeps a session with the namenode, and returns only an error that retrying cannot cure.
 func (s *server) stayJoined() error {
-	client := transport.NewClient(s.Secret, s.SourceHost)
+	client := s.NewClient()
 	defer client.Close()
 	pause, complained := min(conf.DFSHeartbeat.Get(s.Conf)/5, 500*time.Millisecond), false
 	for {

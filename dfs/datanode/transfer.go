@@ -2,6 +2,7 @@ package datanode
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/hdfswire"
 	"github.com/millrace-project/millrace/internal/hdfswire/pb"
 	"github.com/millrace-project/millrace/internal/transport"
@@ -22,10 +24,6 @@ import (
 const (
 	// opTimeout is how long a connection may idle between requests. Java reuses one for 3 seconds.
 	opTimeout = 10 * time.Second
-	// peerTimeout is Hadoop's wait for the next datanode. Each one beyond it adds hopTimeout,
-	// so that the datanode nearest to a failure is the first to notice it.
-	peerTimeout = time.Minute
-	hopTimeout  = 5 * time.Second
 	// clientTimeout is Hadoop's wait for a client that neither sends nor reads.
 	clientTimeout = 8 * time.Minute
 )
@@ -144,6 +142,13 @@ func addressOf(node *pb.Datanode) string {
 	return net.JoinHostPort(node.Id.GetIp(), strconv.Itoa(int(node.Id.GetTransferPort())))
 }
 
+// peerTimeout is the wait for a chain of so many datanodes. Each adds to it, so that the one
+// nearest to a failure is the first to notice it, and the client is the last.
+func (s *server) peerTimeout(chain int) time.Duration {
+	timeout := cmp.Or(conf.SocketTimeout.Get(s.Conf), clientTimeout)
+	return timeout + timeout/12*time.Duration(chain)
+}
+
 // openPipeline sends a request to write to another datanode. It ends with ctx.
 func (s *server) openPipeline(ctx context.Context, address string, request *pb.OpWrite) (*peer, error) {
 	failure := &linkError{address: address, status: pb.Status_ERROR}
@@ -152,7 +157,7 @@ func (s *server) openPipeline(ctx context.Context, address string, request *pb.O
 		failure.cause = "it is not a datanode of this cluster"
 		return nil, failure
 	}
-	timeout := peerTimeout + hopTimeout*time.Duration(len(request.Targets)+1)
+	timeout := s.peerTimeout(len(request.Targets) + 1)
 	dialing, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	conn, err := transport.Dial(dialing, s.SourceHost, address)

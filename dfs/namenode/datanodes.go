@@ -100,6 +100,9 @@ func (s *server) join(id hdfswire.NodeID, all hdfswire.Report, current *session)
 	rack := hosts.rackOf(s.ctx, id.IP, s.Log)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.sessions) == 0 {
+		s.firstBack.Store(new(time.Now()))
+	}
 	node := s.replicas.Join(id, rack, hosts.excludes(id), all, time.Now())
 	for other, old := range s.sessions {
 		if other == node || !other.Connected {

@@ -36,7 +36,6 @@ import (
 	"github.com/millrace-project/millrace/dfs/namenode/internal/replicas"
 	"github.com/millrace-project/millrace/internal/daemon"
 	"github.com/millrace-project/millrace/internal/hdfswire"
-	"github.com/millrace-project/millrace/internal/transport"
 	"github.com/millrace-project/millrace/internal/vfs"
 )
 
@@ -65,6 +64,8 @@ type server struct {
 	rescanDue time.Time
 	// news is closed, and replaced, when datanodes report or safe mode changes.
 	news chan struct{}
+	// firstBack is when a datanode last joined while there was no other. It needs no lock.
+	firstBack atomic.Pointer[time.Time]
 }
 
 // settings are those that are read more than once.
@@ -138,7 +139,7 @@ func Serve(ctx context.Context, d *daemon.Daemon, listener net.Listener, disk vf
 		return err
 	}
 
-	clients, peers := s.clientService(), transport.NewServer(d.Secret, string(d.Role), d.Log)
+	clients, peers := s.clientService(), d.NewServer()
 	hdfswire.Join.Handle(peers, s.serveDatanode)
 	s.handleAdmin(peers)
 	s.publishMetrics()

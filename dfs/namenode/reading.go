@@ -112,7 +112,10 @@ func (s *server) getBlockLocations(c call, r *pb.LocationsRequest) (*pb.Location
 			return true
 		}
 		reply.Locations = s.locate(c.Caller, file, r.Offset, r.Length)
-		return !slices.ContainsFunc(reply.Locations.Blocks, func(b *pb.LocatedBlock) bool { return len(b.Nodes) == 0 })
+		if len(reply.Locations.Blocks) > 0 {
+			err = s.checkInTouch()
+		}
+		return err == nil && !slices.ContainsFunc(reply.Locations.Blocks, func(b *pb.LocatedBlock) bool { return len(b.Nodes) == 0 })
 	})
 	return reply, err
 }

@@ -22,8 +22,19 @@ type safeMode struct {
 func (m safeMode) reason() string { return cmp.Or(m.behind, m.lowSpace, m.manual, m.starting) }
 
 // patientUntil is when the namenode stops expecting datanodes to rejoin it at any moment.
-// Until then, calls that need them wait, so that clients ride out a restart.
-func (s *server) patientUntil() time.Time { return s.started.Add(max(5*s.heartbeat, 3*time.Second)) }
+// Until then, calls that need them wait, so that clients ride out a restart or a partition.
+func (s *server) patientUntil() time.Time {
+	return cmp.Or(s.firstBack.Load(), &s.started).Add(max(5*s.heartbeat, 3*time.Second))
+}
+
+// checkInTouch tells a client to try again if every datanode has been lost, as happens when it
+// is the namenode that was cut off. The lock is held.
+func (s *server) checkInTouch() error {
+	if len(s.sessions) > 0 || len(s.replicas.Nodes()) == 0 {
+		return nil
+	}
+	return hdfswire.Retriable.Errorf("the namenode has lost every datanode, so no replica is within reach; see millrace dfsadmin -report")
+}
 
 // awaitStart waits for datanodes to report, and returns the reason for safe mode if there still is one.
 func (s *server) awaitStart() (reason string) {
@@ -49,7 +60,8 @@ func (s *server) checkStarted() {
 	reported, total := s.replicas.Reported()
 	threshold := conf.SafeModeThreshold.Get(s.Conf)
 	if needed := int(math.Ceil(threshold * float64(total))); reported < needed || threshold > 1 {
-		s.safeMode.starting = fmt.Sprintf("datanodes have reported %d of %d blocks, and %d are needed. Start the other datanodes, "+
+		// "automatically", as in Apache's message, is what tells clients to wait.
+		s.safeMode.starting = fmt.Sprintf("datanodes have reported %d of %d blocks, and it ends automatically at %d. Start the other datanodes, "+
 			"or if their blocks are gone for good, run millrace dfsadmin -safemode leave", reported, total, needed)
 	} else {
 		s.safeMode.starting = ""

@@ -41,17 +41,25 @@ func (s *server) create(c call, r *pb.CreateRequest) (*pb.StatusReply, error) {
 		return nil, notSupported("erasure coding")
 	}
 	create := &edits.Create{Mode: r.Permission.GetMode(), CreateParents: r.CreateParents, Overwrite: r.Flags&flagOverwrite != 0, Replication: r.Replication, BlockSize: r.BlockSize}
-	file, err := s.takeFile(r.Client, func() (*namespace.Inode, error) {
+	edit := func() (*namespace.Inode, error) {
 		return s.changeOnce(c, &edits.Edit{Path: r.Path, Client: r.Client, Change: &edits.Edit_Create{Create: create}})
+	}
+	return openForWriter(s, r.Client, r.Path, edit, func(file *namespace.Inode) *pb.StatusReply {
+		return &pb.StatusReply{Status: s.statusForWriter(file)}
 	})
+}
+
+// openForWriter makes the edit that gives client a file's lease, and calls reply with the lock held.
+func openForWriter[Reply any](s *server, client, path string, edit func() (*namespace.Inode, error), reply func(*namespace.Inode) *Reply) (*Reply, error) {
+	file, err := s.takeFile(client, edit)
 	if err != nil {
 		return nil, err
 	} else if file == nil {
-		return nil, errLostFile(r.Path)
+		return nil, errLostFile(path)
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return &pb.StatusReply{Status: s.statusForWriter(file)}, nil
+	return reply(file), nil
 }
 
 func errLostFile(path string) error {
@@ -74,7 +82,7 @@ func (s *server) append(c call, r *pb.AppendRequest) (*pb.AppendReply, error) {
 		return nil, err
 	}
 	newBlock := r.Flags&flagNewBlock != 0
-	file, err := s.takeFile(r.Client, func() (*namespace.Inode, error) {
+	edit := func() (*namespace.Inode, error) {
 		reopen := &edits.Append{NewBlock: newBlock}
 		s.await(s.patientUntil(), func() bool {
 			file, _ := s.ns.Lookup(c.Caller.User, r.Path)
@@ -91,21 +99,16 @@ func (s *server) append(c call, r *pb.AppendRequest) (*pb.AppendReply, error) {
 			return len(holders) > 0
 		})
 		return s.changeOnce(c, &edits.Edit{Path: r.Path, Client: r.Client, Change: &edits.Edit_Append{Append: reopen}})
+	}
+	return openForWriter(s, r.Client, r.Path, edit, func(file *namespace.Inode) *pb.AppendReply {
+		reply := &pb.AppendReply{Status: s.statusForWriter(file)}
+		if b := file.Building(); b != nil {
+			reply.Block = s.forWriter(b, s.replicas.Pipeline(file.Lease.Pipeline))
+		} else if last := file.LastBlock(); last != nil && newBlock {
+			reply.Block = s.located(last, file.Length()-last.Length, nil, hdfswire.NoToken())
+		}
+		return reply
 	})
-	if err != nil {
-		return nil, err
-	} else if file == nil {
-		return nil, errLostFile(r.Path)
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	reply := &pb.AppendReply{Status: s.statusForWriter(file)}
-	if b := file.Building(); b != nil {
-		reply.Block = s.forWriter(b, s.replicas.Pipeline(file.Lease.Pipeline))
-	} else if last := file.LastBlock(); last != nil && newBlock {
-		reply.Block = s.located(last, file.Length()-last.Length, nil, hdfswire.NoToken())
-	}
-	return reply, nil
 }
 
 // forWriter describes a file's last block on a pipeline.
@@ -181,7 +184,9 @@ func (s *server) choosePipeline(c *caller, r *pb.AddBlockRequest) ([]string, err
 		return replicas.UUIDs(nodes), nil
 	}
 	usable := s.replicas.Usable()
-	if len(usable) == 0 {
+	if err := s.checkInTouch(); err != nil {
+		return nil, err
+	} else if len(usable) == 0 {
 		return nil, fmt.Errorf("cannot write %s: no datanode is running; start one, and see millrace dfsadmin -report", r.Path)
 	}
 	full := len(slices.DeleteFunc(slices.Clone(usable), func(n *replicas.Node) bool { return n.Usage.Room >= file.BlockSize }))

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -131,5 +133,33 @@ func TestStore(t *testing.T) {
 	}
 	if err := os.Rename(s.Path(hashes[1]), s.Path(hashes[2])); err != nil || s.Has(hashes[2]) || s.Path("../epoch") != "" {
 		t.Errorf("a damaged file or a false hash was accepted (%v)", err)
+	}
+}
+
+func TestEnsureFetchesOnceAndSurvivesAFailure(t *testing.T) {
+	store, err := OpenStore(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	hash, _ := hashOf(strings.NewReader("content"))
+	var fetches, failures atomic.Int32
+	var callers sync.WaitGroup
+	for range 50 {
+		callers.Go(func() {
+			err := store.Ensure(t.Context(), hash, func() error {
+				time.Sleep(10 * time.Millisecond)
+				if fetches.Add(1) == 1 {
+					return store.Put(hash, strings.NewReader("cut sh"))
+				}
+				return store.Put(hash, strings.NewReader("content"))
+			})
+			if err != nil {
+				failures.Add(1)
+			}
+		})
+	}
+	callers.Wait()
+	if fetches.Load() != 2 || failures.Load() != 1 || !store.Has(hash) {
+		t.Errorf("%d fetches, of which %d failed", fetches.Load(), failures.Load())
 	}
 }

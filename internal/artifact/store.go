@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -39,6 +41,8 @@ func HashFile(path string) (Hash, error) {
 // A Store is a directory of files named by their hashes. It is safe for concurrent use.
 type Store struct {
 	dir string
+	// arriving has a channel for each hash that Ensure is fetching, closed when that ends.
+	arriving sync.Map
 }
 
 const partialPrefix = "partial-"
@@ -54,7 +58,7 @@ func OpenStore(dir string) (*Store, error) {
 			err = errors.Join(err, os.Remove(filepath.Join(dir, entry.Name())))
 		}
 	}
-	return &Store{dir}, err
+	return &Store{dir: dir}, err
 }
 
 // Path returns where the file with a hash is, if it is there. Text that is no hash gives "".
@@ -73,6 +77,29 @@ func (s *Store) Has(hash Hash) bool {
 	}
 	actual, err := HashFile(s.Path(hash))
 	return err == nil && actual == hash
+}
+
+// Ensure calls fetch, which must Put the file, unless it is there. Of the callers that want the same
+// file at once, one fetches it while the rest wait, and another takes over if that one fails.
+func (s *Store) Ensure(ctx context.Context, hash Hash, fetch func() error) error {
+	ours := make(chan struct{})
+	defer close(ours)
+	for !s.Has(hash) {
+		theirs, taken := s.arriving.LoadOrStore(hash, ours)
+		if !taken {
+			defer s.arriving.Delete(hash)
+			if s.Has(hash) { // It has arrived since the first look.
+				return nil
+			}
+			return fetch()
+		}
+		select {
+		case <-theirs.(chan struct{}):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // Put stores content, which must have the given hash.

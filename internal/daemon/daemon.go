@@ -5,7 +5,7 @@
 //	func Run(ctx context.Context, d *daemon.Daemon) error {
 //		listener, err := d.Listen(d.Port)
 //		...
-//		server := transport.NewServer(d.Secret, string(d.Role), d.Log)
+//		server := d.NewServer()
 //		d.Gauge("slots_busy", "Slots that are running a task.", func() float64 { ... })
 //		d.SetHealth(func() error { ... })
 //		d.Ready(d.Address(listener)) // A worker first waits for its master to accept it.
@@ -123,6 +123,20 @@ func (d *Daemon) openLog(echo io.Writer) {
 // Close releases the directory.
 func (d *Daemon) Close() error {
 	return errors.Join(os.RemoveAll(filepath.Join(d.Dir, statusFile)), d.logFile.Close(), d.lock.Close())
+}
+
+// NewClient returns a client for calling other daemons.
+func (d *Daemon) NewClient() *transport.Client {
+	client := transport.NewClient(d.Secret, d.SourceHost)
+	client.Timeout = conf.NetworkTimeout.Get(d.Conf)
+	return client
+}
+
+// NewServer returns a server for the daemon's own protocols.
+func (d *Daemon) NewServer() *transport.Server {
+	server := transport.NewServer(d.Secret, string(d.Role), d.Log)
+	server.Timeout = conf.NetworkTimeout.Get(d.Conf)
+	return server
 }
 
 // Listen listens on the daemon's own address only. Port 0 is any free port.

@@ -31,7 +31,9 @@ func NewClient(c *conf.Conf) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{address, conf.ReconnectWait.Get(c), transport.NewClient(secret, "")}, nil
+	client := transport.NewClient(secret, "")
+	client.Timeout = conf.NetworkTimeout.Get(c)
+	return &Client{address, conf.ReconnectWait.Get(c), client}, nil
 }
 
 // Close ends the client's connections.

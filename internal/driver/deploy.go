@@ -158,6 +158,11 @@ func (c *Client) upload(ctx context.Context, hash artifact.Hash, path string) er
 	if err := stream.Send(hash); err != nil {
 		return err
 	}
+	if _, err := stream.Recv(); errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
 	if _, err := stream.ReadFrom(file); err != nil {
 		return err
 	}

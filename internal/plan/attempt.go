@@ -95,4 +95,6 @@ type FetchFailure struct {
 	Stage  StageID
 	Index  int
 	Output MapOutput
+	// Unreachable says that no connection could be made to its tasktracker.
+	Unreachable bool
 }

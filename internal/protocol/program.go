@@ -82,7 +82,7 @@ const (
 const (
 	// Missing returns those of the hashes that it lacks.
 	Missing = transport.Method[[]artifact.Hash, []artifact.Hash]("jobtracker.Missing")
-	// Upload takes a hash, and then the file's bytes.
+	// Upload takes a hash. It ends if the file has arrived from elsewhere, or else sends a message, and takes the file's bytes.
 	Upload = transport.Bulk[artifact.Hash, struct{}]("jobtracker.Upload")
 	// Download takes a hash, and returns the file's bytes.
 	Download = transport.Bulk[artifact.Hash, struct{}]("jobtracker.Download")

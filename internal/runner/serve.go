@@ -154,7 +154,9 @@ func fetcher(c *conf.Conf, setup *protocol.Setup) shuffle.Fetcher {
 		if err != nil {
 			return nil, err
 		}
-		return transport.NewClient(secret, setup.SourceHost), nil
+		client := transport.NewClient(secret, setup.SourceHost)
+		client.Timeout = conf.NetworkTimeout.Get(c)
+		return client, nil
 	})
 	return func(ctx context.Context, address string, request shuffle.Request) (io.ReadCloser, error) {
 		client, err := client()
@@ -163,7 +165,7 @@ func fetcher(c *conf.Conf, setup *protocol.Setup) shuffle.Fetcher {
 		}
 		stream, err := protocol.Fetch.Open(ctx, client, address)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", shuffle.ErrUnreachable, err)
 		}
 		if err := stream.Send(protocol.FetchRequest{Program: setup.Program, Request: request}); err != nil {
 			return nil, errors.Join(err, stream.Close())

@@ -48,9 +48,16 @@ func (s *Scheduler) fetchFailed(a *attempt, failure *plan.Failure) {
 	if o == nil || t.winner != fetch.Output.Attempt {
 		return
 	}
-	if o.badFetches++; o.badFetches > 1 || o.tracker.state == awaited {
+	cutOff := o.tracker.state == awaited
+	if reader := a.outpost.tracker; fetch.Unreachable && !cutOff {
+		s.brokenLink(st.program, reader, o.tracker)
+		if cutOff = o.tracker.aside; reader.aside && !cutOff {
+			return // The trackers that are in use may well reach it.
+		}
+	}
+	if o.badFetches++; o.badFetches > 1 || cutOff {
 		o.badFetches = 0
-		s.loseOutputs(o, failure.Message, func(other *stage) bool { return other == st || o.tracker.state == awaited })
+		s.loseOutputs(o, failure.Message, func(other *stage) bool { return other == st || cutOff })
 	} else {
 		s.loseTasks(st, o, []int32{int32(fetch.Index)}, failure.Message)
 	}

@@ -212,7 +212,7 @@ func (s *scenario) report(kind string, launch scheduler.Order, o options) {
 	}
 	if index := o.int("fetch", -1); index >= 0 {
 		parent := a.Stage.Parents[0]
-		report.Outcome.Failure = &plan.Failure{Message: "cannot fetch", Fetch: &plan.FetchFailure{Stage: parent, Index: index, Output: a.Inputs[parent][index]}}
+		report.Outcome.Failure = &plan.Failure{Message: "cannot fetch", Fetch: &plan.FetchFailure{Stage: parent, Index: index, Output: a.Inputs[parent][index], Unreachable: o.has("unreachable")}}
 	}
 	s.Finish(launch.Tracker, report)
 }

@@ -321,7 +321,7 @@ func (t *simTracker) compute(p *simProgram, a *simAttempt, spec *simStage) (resu
 					found = there.outputs[output.Attempt]
 				}
 				if found == nil {
-					return nil, nil, &plan.Failure{Message: "fetch", Fetch: &plan.FetchFailure{Stage: parent, Index: i, Output: output}}
+					return nil, nil, &plan.Failure{Message: "fetch", Fetch: &plan.FetchFailure{Stage: parent, Index: i, Output: output, Unreachable: t.chance(0.3)}}
 				}
 				inputs = append(inputs, found.datum)
 			}

@@ -37,6 +37,8 @@ type tracker struct {
 	strikes             int
 	aside               bool
 	asideUntil          time.Time
+	// accused is the tracker that was last set aside because this one could not reach it.
+	accused *tracker
 
 	free    *list.Element // Its place in Scheduler.free.
 	offered bool          // It is in Scheduler.offers.
@@ -131,8 +133,7 @@ func (s *Scheduler) checkTrackers() {
 	}
 	for _, t := range s.live {
 		if t.aside && (!s.now.Before(t.asideUntil) || !slices.ContainsFunc(s.live, (*tracker).usable)) {
-			t.aside, t.strikes = false, 0
-			s.roomChanged(t)
+			s.reinstate(t)
 		}
 		if t.draining && !t.dismissed && len(t.attempts) == 0 && !slices.ContainsFunc(t.outposts, (*outpost).needed) {
 			t.dismissed = true
@@ -141,9 +142,38 @@ func (s *Scheduler) checkTrackers() {
 	}
 }
 
-// strike records that a task of p failed on t and succeeded elsewhere. Most trackers always stay in use.
+// strike records that a task of p failed on t and succeeded elsewhere.
 func (s *Scheduler) strike(p *program, t *tracker) {
-	if t.strikes++; t.strikes < maxStrikes || !t.usable() {
+	if t.strikes++; t.strikes >= maxStrikes {
+		s.setAside(p, t, "tasks fail there that succeed elsewhere")
+	}
+}
+
+// brokenLink sets aside one of two trackers that are both joined but cannot reach each other.
+// Otherwise each would go on condemning the other's output, a network time-out at a time.
+// The source is suspected first, and the reader once it has failed to reach a second one.
+func (s *Scheduler) brokenLink(p *program, reader, source *tracker) {
+	if reader.aside || source.aside {
+		return
+	}
+	if first := reader.accused; first != nil && first.aside && first.state == joined {
+		s.reinstate(first)
+		reader.accused = nil
+		s.setAside(p, reader, "it cannot reach other tasktrackers")
+	} else {
+		reader.accused = source
+		s.setAside(p, source, reader.Address+" cannot reach it")
+	}
+}
+
+func (s *Scheduler) reinstate(t *tracker) {
+	t.aside, t.strikes = false, 0
+	s.roomChanged(t)
+}
+
+// setAside gives t no tasks for a while, unless that would leave under half of the trackers in use.
+func (s *Scheduler) setAside(p *program, t *tracker, reason string) {
+	if !t.usable() {
 		return
 	}
 	aside := 1
@@ -155,7 +185,7 @@ func (s *Scheduler) strike(p *program, t *tracker) {
 	if 2*aside <= len(s.live) {
 		t.aside, t.asideUntil = true, s.now.Add(asideFor)
 		s.roomChanged(t)
-		s.notify(p, fmt.Sprintf("tasktracker %s is set aside for %v: tasks fail there that succeed elsewhere", t.Address, asideFor))
+		s.notify(p, fmt.Sprintf("tasktracker %s is set aside for %v: %s", t.Address, asideFor, reason))
 	}
 }
 

@@ -2,6 +2,7 @@ package shuffle
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -22,6 +23,9 @@ func (e *FetchError) Error() string {
 }
 
 func (e *FetchError) Unwrap() error { return e.Err }
+
+// ErrUnreachable marks a Fetcher's failure to connect.
+var ErrUnreachable = errors.New("out of reach")
 
 const fetchTries = 3
 
@@ -65,7 +69,7 @@ type fetch struct {
 
 func (f *fetch) fail(index int, err error) {
 	f.env.Tick() // A task that was killed blames nobody.
-	f.env.Fail(&FetchError{plan.FetchFailure{Stage: f.stage, Index: index, Output: f.outputs[index]}, err})
+	f.env.Fail(&FetchError{plan.FetchFailure{Stage: f.stage, Index: index, Output: f.outputs[index], Unreachable: errors.Is(err, ErrUnreachable)}, err})
 }
 
 func (f *fetch) local(index int) {

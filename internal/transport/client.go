@@ -1,12 +1,14 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -21,6 +23,9 @@ const MaxBulkStreams = 256
 type Client struct {
 	// Dial may be replaced before first use, as by tests without sockets.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Timeout is how long a server may leave a new connection or a ping unanswered. If it is
+	// set, before first use, it replaces the default of 30 seconds.
+	Timeout time.Duration
 
 	tls      *tls.Config
 	versions hello
@@ -148,14 +153,17 @@ func (c *Client) maintain(to route, l *link) {
 }
 
 func (c *Client) connect(to route) (*yamux.Session, error) {
-	raw, err := c.Dial(c.ctx, to.address)
+	timeout := cmp.Or(c.Timeout, defaultTimeout)
+	dialing, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	raw, err := c.Dial(dialing, to.address)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(c.ctx, func() { raw.Close() })()
 	ours := c.versions
 	ours.Bulk = to.bulk
-	session, err := establish(raw, c.tls, ours, true)
+	session, err := establish(raw, c.tls, ours, true, timeout)
 	switch {
 	case err == nil:
 		return session, nil

@@ -21,9 +21,9 @@ type hello struct {
 var thisRelease = hello{Oldest: 1, Newest: 1}
 
 const (
-	handshakeTimeout = 20 * time.Second
-	controlWindow    = 1 << 20
-	bulkWindow       = 2 << 20
+	defaultTimeout = 30 * time.Second
+	controlWindow  = 1 << 20
+	bulkWindow     = 2 << 20
 )
 
 // greet exchanges hellos. Both ends check, so that both can say what is wrong.
@@ -51,14 +51,14 @@ func greet(conn io.ReadWriter, ours hello) (theirs hello, err error) {
 }
 
 // establish turns a new connection into a session, or closes it.
-func establish(raw net.Conn, config *tls.Config, ours hello, isClient bool) (*yamux.Session, error) {
+func establish(raw net.Conn, config *tls.Config, ours hello, isClient bool, timeout time.Duration) (*yamux.Session, error) {
 	secure, multiplex := tls.Server, yamux.Server
 	if isClient {
 		secure, multiplex = tls.Client, yamux.Client
 	}
 	batched := newBatchingConn(raw)
 	conn := secure(batched, config)
-	_ = raw.SetDeadline(time.Now().Add(handshakeTimeout))
+	_ = raw.SetDeadline(time.Now().Add(timeout))
 	theirs, err := greet(conn, ours)
 	if err != nil {
 		batched.Close()
@@ -68,9 +68,9 @@ func establish(raw net.Conn, config *tls.Config, ours hello, isClient bool) (*ya
 
 	options := yamux.DefaultConfig()
 	options.LogOutput = io.Discard
-	options.KeepAliveInterval = 10 * time.Second
-	options.ConnectionWriteTimeout = 30 * time.Second // Also the wait for a ping's answer.
-	options.StreamCloseTimeout = 0                    // It would drop data that a slow reader has yet to take.
+	options.KeepAliveInterval = timeout / 3
+	options.ConnectionWriteTimeout = timeout // Also the wait for a ping's answer.
+	options.StreamCloseTimeout = 0           // It would drop data that a slow reader has yet to take.
 	options.MaxStreamWindowSize = controlWindow
 	if ours.Bulk || theirs.Bulk {
 		options.MaxStreamWindowSize = bulkWindow

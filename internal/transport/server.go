@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,6 +16,9 @@ import (
 
 // A Server runs handlers for peers that know its secret.
 type Server struct {
+	// Timeout is as [Client.Timeout], for clients.
+	Timeout time.Duration
+
 	name     string
 	log      *slog.Logger
 	tls      *tls.Config
@@ -76,7 +80,7 @@ func PeerHost(ctx context.Context) string {
 // a port shared with another protocol; a connection of ours starts with the byte 0x16.
 func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	session, err := establish(conn, s.tls, thisRelease, false)
+	session, err := establish(conn, s.tls, thisRelease, false, cmp.Or(s.Timeout, defaultTimeout))
 	if err != nil {
 		if !errors.Is(err, io.EOF) && ctx.Err() == nil { // Probes connect and say nothing.
 			s.log.Warn("refused a connection", "from", conn.RemoteAddr().String(), "error", err)
