@@ -1,238 +1,154 @@
 package clustertest_test
 
 import (
-	"errors"
 	"flag"
-	"fmt"
-	"iter"
 	"math/rand/v2"
-	"strconv"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/millrace-project/millrace/conf"
-	"github.com/millrace-project/millrace/dfs"
 	"github.com/millrace-project/millrace/internal/clustertest"
-	"github.com/millrace-project/millrace/internal/minidfs"
-	mr "github.com/millrace-project/millrace/mapreduce"
-	"github.com/millrace-project/millrace/mapreduce/format"
-	"github.com/millrace-project/millrace/mapreduce/streaming"
-	"github.com/millrace-project/millrace/rdd"
 )
 
 var (
 	chaosRounds = flag.Int("chaos.rounds", 2, "rounds in TestChaos")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of TestChaos's first round")
-	soakJobs    = flag.Int("soak.programs", 8, "programs in TestSoak")
 )
 
-// dawdle keeps a task alive long enough for a fault to find it.
-func dawdle(line string) int {
-	n := must(strconv.Atoi(line))
-	if n%100 == 0 {
-		time.Sleep(5 * time.Millisecond)
-	}
-	return n
-}
-
-func parseByRemainder(t *mr.Task, line string, emit func(int, int)) error {
-	return byRemainder(t, dawdle(line), emit)
-}
-
-// scatter is not deterministic. If two of its attempts were mixed, numbers would be lost or doubled.
-func scatter(t *mr.Task, line string, emit func(int, int)) error {
-	t.Add(mapped, 1)
-	emit(rand.IntN(keys), dawdle(line))
-	return nil
-}
-
-func gather(_ *mr.Task, _ int, values iter.Seq[int], emit func(int)) error {
-	time.Sleep(5 * time.Millisecond)
-	for n := range values {
-		emit(n)
-	}
-	return nil
-}
-
-func parsePair(line string) mr.Pair[int, int] { n := dawdle(line); return mr.NewPair(n%keys, n) }
-func first(p mr.Pair[int, int]) int           { return p.Key }
-
-func mappedOnce(counters mr.Counters, err error) error {
-	if err == nil && counters[mapped] != records {
-		return fmt.Errorf("WRONG COUNTER: %d records mapped", counters[mapped])
-	}
-	return err
-}
-
-// chaosJobs each read /in and write a directory. Those with sums write wantedSums, and the others their input.
-var chaosJobs = []struct {
-	name string
-	sums bool
-	run  func(d *mr.Driver, out string) error
-}{
-	{"classic", true, func(d *mr.Driver, out string) error {
-		return mappedOnce(mr.NewJob(format.Text("/in"), parseByRemainder, sum).Reducers(8).Save(d, mr.Dest{Path: out}, format.TSV))
-	}},
-	{"random", false, func(d *mr.Driver, out string) error {
-		return mappedOnce(mr.NewJob(format.Text("/in"), scatter, gather).Reducers(12).Save(d, mr.Dest{Path: out}, format.TSV))
-	}},
-	{"rdd", true, func(d *mr.Driver, out string) error {
-		pairs := rdd.Map(rdd.TextFile(d, "/in"), parsePair).Cache()
-		if n, err := rdd.Distinct(rdd.Map(pairs, first), 5).Count(); err != nil || n != keys {
-			return errors.Join(err, fmt.Errorf("counted %d keys", n))
-		}
-		_, err := rdd.SortByKey(rdd.ReduceByKey(pairs.Repartition(7), add, 5), 3).Save(mr.Dest{Path: out}, format.TSV)
-		return err
-	}},
-	{"streaming", false, func(d *mr.Driver, out string) error {
-		_, err := streaming.Job{Inputs: []string{"/in"}, Output: out, Mapper: "cat", Reducer: "uniq"}.Run(d)
-		return err
-	}},
-}
-
-// TestChaos runs four programs at once on HDFS while things break. A round's seed fixes the
+// TestChaos runs five programs at once on HDFS while things break. A round's seed fixes the
 // sequence of faults, though not what each one happens to hit.
 func TestChaos(t *testing.T) {
-	hdfs := minidfs.Start(t, minidfs.Options{Datanodes: 3})
-	c := clustertest.Start(t, settings{
-		conf.DefaultFS.Key: hdfs.URI, conf.TrackerExpiry.Key: "3s", conf.KillGrace.Key: "2s", conf.DriverExpiry.Key: "5m",
-		conf.MaxAttempts.Key: "100", conf.MaxLosses.Key: "100", conf.ExecutorMemory.Key: "64m", conf.LocalityWait.Key: "100ms",
-		conf.MaxSplitSize.Key: "6000",
-	})
-	var lines []string
-	for n := range records {
-		lines = append(lines, strconv.Itoa(n))
+	obstacle := clustertest.CanIsolate()
+	if obstacle != nil {
+		t.Log("no disk will fill:", obstacle)
+	} else if !clustertest.Isolate(t) {
+		return
 	}
-	fsys, in, err := dfs.Resolve(t.Context(), c.Conf, "/in")
-	check(t, err)
-	check(t, dfs.WriteFile(t.Context(), fsys, in, []byte(strings.Join(lines, "\n"))))
+	b := newBench(t, clustertest.Options{Settings: settings{
+		conf.TrackerExpiry.Key: "3s", conf.KillGrace.Key: "2s", conf.DriverExpiry.Key: "5m", conf.MaxAttempts.Key: "100", conf.MaxLosses.Key: "100",
+	}})
+	c := &chaos{t: t, Cluster: b.cluster}
+	if obstacle == nil {
+		for _, tracker := range c.Trackers {
+			c.disks = append(c.disks, tracker.SmallDisk(t, tracker.ScratchDir()))
+		}
+	}
+	b.run(allLoads, undisturbed)
 
-	struck := map[string]int{}
+	struck, felt := map[string]int{}, map[string]int{}
 	for round := range uint64(*chaosRounds) {
 		seed := *chaosSeed + round
-		results, outs := make(chan error, len(chaosJobs)), map[string][]string{}
-		for _, job := range chaosJobs {
-			out := fmt.Sprintf("/%s-%d", job.name, seed)
-			if outs[out] = lines; job.sums {
-				outs[out] = wantedSums()
+		started := time.Now()
+		ids := b.run(allLoads, func(finished func() bool) {
+			t.Logf("-chaos.seed=%d", seed)
+			random := rand.New(rand.NewPCG(seed, 0))
+			for n := 0; n < 10 && !finished(); n++ {
+				time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
+				struck[c.strike(random)]++
 			}
-			d := must(mr.Open(t.Context(), c.Conf))
-			go func() {
-				err := job.run(d, out)
-				if err = errors.Join(err, d.Close()); err != nil {
-					err = fmt.Errorf("%s: %w", job.name, err)
-				}
-				results <- err
-			}()
-		}
-		random := rand.New(rand.NewPCG(seed, 0))
-		for n := 0; n < 8 && len(results) < len(chaosJobs); n++ {
-			time.Sleep(time.Duration(random.IntN(250)) * time.Millisecond)
-			struck[strike(t, random, c, hdfs)]++
-		}
-		for range chaosJobs {
-			if err := <-results; err != nil {
-				t.Errorf("-chaos.seed=%d: %v", seed, err)
+		})
+		for _, id := range ids {
+			for _, symptom := range []string{"no space left", "read spill file"} {
+				felt[symptom] += strings.Count(logs(t, c.Cluster, id), symptom)
 			}
 		}
-		if t.Failed() {
-			return
-		}
-		for out, want := range outs {
-			check(t, sameLines(c.Conf, out, want))
-			check(t, fsys.RemoveAll(t.Context(), out))
-		}
+		t.Logf("right after %v", time.Since(started).Round(time.Second/10))
 	}
-	t.Log(struck)
-	awaitClean(t, c)
+	t.Logf("faults: %v\nin failures: %v", struck, felt)
+	awaitClean(t, c.Cluster)
 }
 
-func strike(t *testing.T, random *rand.Rand, c *clustertest.Cluster, hdfs *minidfs.Cluster) (name string) {
+type chaos struct {
+	*clustertest.Cluster
+	t     *testing.T
+	disks []clustertest.Disk
+}
+
+func (c *chaos) strike(random *rand.Rand) (name string) {
 	which, pause, salt := random.IntN(3), time.Duration(random.IntN(300))*time.Millisecond, random.IntN(1<<30)
 	tracker := c.Trackers[which]
+	victim := []*clustertest.Daemon{tracker, c.JobTracker, c.DataNodes[which], c.NameNode}[random.IntN(4)]
 	signalExecutors := func(pids []int, signal syscall.Signal) {
 		for _, pid := range pids {
 			_ = syscall.Kill(pid, signal) // It may just have ended.
 		}
 	}
-	switch random.IntN(8) {
-	case 0:
-		tracker.Kill()
-		check(t, tracker.Start())
-		return "tasktracker killed"
-	case 1:
-		c.JobTracker.Kill()
+	damage := func(kind string, paths []string) string {
+		if len(paths) == 0 {
+			return "nothing to hit"
+		}
+		for _, path := range paths {
+			corrupt(path, func(size int) int { return salt % max(size, 1) })
+		}
+		return kind + " files corrupted"
+	}
+	switch random.IntN(12) {
+	case 0, 1, 2, 3:
+		victim.Kill()
 		time.Sleep(pause)
-		check(t, c.JobTracker.Start())
-		return "jobtracker killed"
-	case 2:
+		check(c.t, victim.Start())
+		return string(victim.Role) + " killed"
+	case 4, 5:
+		victim.Signal(syscall.SIGSTOP)
+		time.Sleep(pause)
+		victim.Signal(syscall.SIGCONT)
+		return string(victim.Role) + " frozen"
+	case 6:
 		signalExecutors(tracker.Children(), syscall.SIGKILL)
 		return "executors killed"
-	case 3:
-		frozen := []*clustertest.Daemon{tracker, c.JobTracker}[salt%2]
-		frozen.Signal(syscall.SIGSTOP)
-		time.Sleep(pause)
-		frozen.Signal(syscall.SIGCONT)
-		return "daemon frozen"
-	case 4:
+	case 7:
 		pids := tracker.Children()
 		signalExecutors(pids, syscall.SIGSTOP)
 		time.Sleep(pause)
 		signalExecutors(pids, syscall.SIGCONT)
 		return "executors frozen"
-	case 5:
-		check(t, hdfs.Datanodes[which].Stop())
-		time.Sleep(pause)
-		hdfs.Datanodes[which].Start()
-		return "datanode restarted"
+	case 8:
+		return damage("shuffle", tracker.ScratchFiles())
+	case 9:
+		return damage("spill", c.awaitSpills())
+	case 10:
+		return damage("block", c.spareReplicas())
 	default:
-		for _, path := range tracker.ScratchFiles() {
-			corrupt(path, func(size int) int { return salt % (size + 1) })
+		if c.disks == nil {
+			return "nothing to hit"
 		}
-		return "shuffle files corrupted"
+		free := must(c.disks[which].Fill())
+		time.Sleep(pause)
+		check(c.t, free())
+		return "scratch disk filled"
 	}
 }
 
-// TestSoak runs many programs, up to 50 at once, and checks that the daemons are left as they were.
-func TestSoak(t *testing.T) {
-	c := clustertest.Start(t, settings{conf.ExecutorMemory.Key: "64m"})
-	daemons := append([]*clustertest.Daemon{c.JobTracker}, c.Trackers...)
-	run := func(programs, atOnce int) {
-		var waits []func() error
-		for i := range programs {
-			if i >= atOnce {
-				check(t, waits[i-atOnce]())
-			}
-			waits = append(waits, background(func() error {
-				d, err := mr.Open(t.Context(), c.Conf)
-				if err != nil {
-					return err
-				}
-				got, counters, err := mr.NewJob(mr.Slice(upTo(records), 6), byRemainder, sum).Reducers(3).Collect(d)
-				if err == nil && len(got) != keys {
-					err = fmt.Errorf("got %d keys", len(got))
-				}
-				return errors.Join(mappedOnce(counters, err), d.Close())
-			}))
-		}
-		for _, wait := range waits[max(programs-atOnce, 0):] {
-			check(t, wait())
-		}
-		awaitClean(t, c)
-	}
-	var descriptors []int
-	for _, d := range daemons {
-		descriptors = append(descriptors, d.Descriptors())
-	}
-	run(1, 1) // Or each of the first programs would upload the executable.
-	for range 4 {
-		run(*soakJobs/4, 50)
-		for i, d := range daemons {
-			// Each tracker keeps the connection on which it downloaded the program.
-			eventually(t, "descriptors are closed", func() bool { return d.Descriptors() <= descriptors[i]+6 })
-			t.Logf("%s on %s: %d descriptors (%d at first), %d MiB", d.Role, d.Host, d.Descriptors(), descriptors[i], d.Resident()>>20)
+// awaitSpills waits a little for spill files, which exist for only a part of a round.
+func (c *chaos) awaitSpills() (paths []string) {
+	for deadline := time.Now().Add(time.Second); paths == nil && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		for _, tracker := range c.Trackers {
+			paths = append(paths, slices.DeleteFunc(tracker.SpillFiles(), func(path string) bool {
+				info, err := os.Stat(path)
+				return err != nil || info.Size() == 0
+			})...)
 		}
 	}
+	return paths
+}
+
+// spareReplicas returns the first datanode's files of those blocks that another has too.
+// That datanode has the only bad disk, since nothing survives damage to every copy.
+func (c *chaos) spareReplicas() (paths []string) {
+	elsewhere := map[string]bool{}
+	for _, path := range append(c.DataNodes[1].BlockFiles(), c.DataNodes[2].BlockFiles()...) {
+		elsewhere[filepath.Base(path)] = true
+	}
+	for _, path := range c.DataNodes[0].BlockFiles() {
+		// A finished replica is blk_ID and blk_ID_STAMP.meta.
+		if strings.HasSuffix(path, ".meta") && elsewhere[filepath.Base(path)] {
+			paths = append(paths, []string{path[:strings.LastIndexByte(path, '_')], path}[len(paths)%2])
+		}
+	}
+	return paths
 }

@@ -1,5 +1,6 @@
-// Package clustertest runs a real cluster for a test: a jobtracker and tasktrackers on
-// 127.0.0.1, 127.0.0.2 and so on, each a process that can be killed or frozen.
+// Package clustertest runs a real cluster for a test: a jobtracker, tasktrackers and perhaps
+// HDFS, each a process that can be killed or frozen. They are on 127.0.0.1, 127.0.0.2 and so
+// on, or on the separate hosts of a [Network].
 //
 // The test binary is both the daemons and the program, so its TestMain must start with [Serve].
 package clustertest
@@ -12,15 +13,16 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/dfs/datanode"
+	"github.com/millrace-project/millrace/dfs/namenode"
 	"github.com/millrace-project/millrace/internal/daemon"
 	"github.com/millrace-project/millrace/internal/driver"
 	"github.com/millrace-project/millrace/jobtracker"
@@ -30,6 +32,8 @@ import (
 const (
 	roleVariable     = "CLUSTERTEST_ROLE"
 	settingsVariable = "CLUSTERTEST_SETTINGS"
+	// A process under the race detector otherwise sleeps for a second as it exits.
+	raceOptions = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
 )
 
 // Serve returns at once, unless this process was started as a daemon or an executor.
@@ -56,7 +60,7 @@ func Main(m *testing.M) {
 	dir, err := os.MkdirTemp("", "cluster")
 	var c *Cluster
 	if err == nil {
-		c, err = New(dir, nil)
+		c, err = newCluster(dir, Options{})
 	}
 	code := 1
 	if err == nil {
@@ -90,14 +94,29 @@ func serve(role daemon.Role) error {
 		return err
 	}
 	defer d.Close()
-	if role == daemon.TaskTracker {
+	switch role {
+	case daemon.TaskTracker:
 		return tasktracker.Run(ctx, d)
+	case daemon.NameNode:
+		return namenode.Run(ctx, d)
+	case daemon.DataNode:
+		return datanode.Run(ctx, d)
 	}
 	server, err := jobtracker.New(d, jobtracker.Options{})
 	if err != nil {
 		return err
 	}
 	return server.Serve(ctx)
+}
+
+// Options describe a cluster.
+type Options struct {
+	// Settings are for daemons and programs alike.
+	Settings map[string]string
+	// HDFS adds a namenode and three datanodes, and makes them the default file system.
+	HDFS bool
+	// Separate puts the daemons on the hosts of a [Network]. The test must have called [Isolate].
+	Separate bool
 }
 
 // A Cluster is a jobtracker and three tasktrackers of two slots each.
@@ -109,177 +128,158 @@ type Cluster struct {
 	ConfDir    string
 	JobTracker *Daemon
 	Trackers   []*Daemon
+	NameNode   *Daemon
+	// DataNodes are on the hosts of the first two Trackers, and on one of their own.
+	DataNodes []*Daemon
+	Network   *Network
+
+	daemons []*Daemon // In the order of their first start.
+	ports   []int     // Sockets that keep the masters' ports for them.
 }
 
-// Start starts a cluster that is stopped when the test ends. settings, which may be nil, are for daemons and programs alike.
+// Start starts a cluster that is stopped when the test ends. settings may be nil.
 func Start(t testing.TB, settings map[string]string) *Cluster {
+	t.Helper()
+	return StartWith(t, Options{Settings: settings})
+}
+
+// StartWith is Start with more choices.
+func StartWith(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux has 127.0.0.2 without being asked")
 	}
-	c, err := New(t.TempDir(), settings)
+	c, err := newCluster(t.TempDir(), options)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if err := c.Stop(); err != nil {
-			t.Error(err)
-		}
 		if t.Failed() {
-			for _, d := range append(c.Trackers, c.JobTracker) {
+			for _, d := range c.daemons {
 				log, _ := os.ReadFile(d.LogPath())
 				t.Logf("%s:\n%s", d.LogPath(), log[max(len(log)-4000, 0):])
 			}
+		}
+		if err := c.Stop(); err != nil {
+			t.Error(err)
 		}
 	})
 	return c
 }
 
-// New is Start for a cluster that several tests share. Its state is in dir.
-func New(dir string, settings map[string]string) (_ *Cluster, err error) {
+func newCluster(dir string, options Options) (*Cluster, error) {
 	c := &Cluster{ConfDir: dir, Settings: map[string]string{
-		conf.StateDir.Key: dir, conf.JobTracker.Key: "127.0.0.1:0",
-		conf.TrackerPort.Key: "0", conf.TrackerSlots.Key: "2", conf.TrackerMemory.Key: "8g",
+		conf.StateDir.Key: dir, conf.TrackerPort.Key: "0", conf.TrackerSlots.Key: "2", conf.TrackerMemory.Key: "8g",
+		conf.DataNodePort.Key: "0", conf.DFSHeartbeat.Key: "100ms", conf.ReservedSpace.Key: "0", conf.NameReservedSpace.Key: "0",
 	}}
-	maps.Copy(c.Settings, settings)
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, c.Stop())
-		}
-	}()
-	if c.JobTracker, err = c.newDaemon(daemon.JobTracker, "127.0.0.1"); err != nil {
-		return nil, err
+	if err := c.start(options); err != nil {
+		return nil, errors.Join(err, c.Stop())
 	}
-	if err := c.JobTracker.Start(); err != nil {
-		return nil, err
-	}
-	c.Settings[conf.JobTracker.Key], c.JobTracker.settings[conf.JobTracker.Key] = c.JobTracker.Address, c.JobTracker.Address
-	for range 3 {
-		if _, err := c.AddTracker(); err != nil {
-			return nil, err
-		}
-	}
-	if c.Conf, err = conf.New(c.Settings); err != nil {
-		return nil, err
-	}
-	return c, os.WriteFile(filepath.Join(dir, "core-site.xml"), conf.Marshal(c.Settings), 0o600)
+	return c, nil
 }
 
-// AddTracker starts a tasktracker on the next loopback address.
-func (c *Cluster) AddTracker() (*Daemon, error) {
-	d, err := c.newDaemon(daemon.TaskTracker, fmt.Sprintf("127.0.0.%d", len(c.Trackers)+1))
+func (c *Cluster) start(options Options) (err error) {
+	jobTracker, nameNode := "192.0.2.101:8021", "192.0.2.102:8020"
+	if options.Separate {
+		c.Settings[conf.SuperuserHosts.Key] = ClientHost
+		c.Settings[conf.ClientHosts.Key] = subnet
+		c.Network, err = newNetwork(c.ConfDir)
+	} else if jobTracker, err = c.reservePort(); err == nil {
+		nameNode, err = c.reservePort()
+	}
+	if err != nil {
+		return err
+	}
+	if c.Settings[conf.JobTracker.Key] = jobTracker; options.HDFS {
+		c.Settings[conf.DefaultFS.Key] = "hdfs://" + nameNode
+	}
+	maps.Copy(c.Settings, options.Settings)
+	if c.Conf, err = conf.New(c.Settings); err != nil {
+		return err
+	}
+	if c.JobTracker, err = c.startMaster(daemon.JobTracker); err != nil {
+		return err
+	}
+	for range 3 {
+		if _, err := c.AddTracker(); err != nil {
+			return err
+		}
+	}
+	if options.HDFS {
+		if err := c.startHDFS(); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(filepath.Join(c.ConfDir, "core-site.xml"), conf.Marshal(c.Settings), 0o600)
+}
+
+// reservePort binds a loopback port without listening on it. A master may then listen there,
+// but while that master is down the system gives the port to nobody else.
+func (c *Cluster) reservePort() (address string, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return "", err
+	}
+	syscall.CloseOnExec(fd)
+	c.ports = append(c.ports, fd)
+	err = errors.Join(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, nameErr := syscall.Getsockname(fd)
+	if err := errors.Join(err, nameErr); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("127.0.0.1:%d", bound.(*syscall.SockaddrInet4).Port), nil
+}
+
+func (c *Cluster) startMaster(role daemon.Role) (*Daemon, error) {
+	id, err := daemon.Identify(c.Conf, role)
 	if err != nil {
 		return nil, err
 	}
-	c.Trackers = append(c.Trackers, d)
-	return d, d.Start()
+	return c.startDaemon(role, id.Host)
+}
+
+func (c *Cluster) startHDFS() (err error) {
+	if c.NameNode, err = c.startMaster(daemon.NameNode); err != nil {
+		return err
+	}
+	for _, n := range []int{1, 2, 9} {
+		d, err := c.startDaemon(daemon.DataNode, c.worker(n))
+		if err != nil {
+			return err
+		}
+		c.DataNodes = append(c.DataNodes, d)
+	}
+	return nil
+}
+
+func (c *Cluster) worker(n int) string {
+	if c.Network != nil {
+		return fmt.Sprintf("192.0.2.%d", n)
+	}
+	return fmt.Sprintf("127.0.0.%d", n)
+}
+
+// AddTracker starts a tasktracker on the next address.
+func (c *Cluster) AddTracker() (*Daemon, error) {
+	d, err := c.startDaemon(daemon.TaskTracker, c.worker(len(c.Trackers)+1))
+	if err == nil {
+		c.Trackers = append(c.Trackers, d)
+	}
+	return d, err
 }
 
 // Stop stops every daemon, and reports those that did not end cleanly.
 func (c *Cluster) Stop() (err error) {
-	for _, d := range append(c.Trackers, c.JobTracker) {
-		if d != nil {
-			err = errors.Join(err, d.Stop())
-		}
+	for _, d := range slices.Backward(c.daemons) {
+		err = errors.Join(err, d.Stop())
+	}
+	for _, fd := range c.ports {
+		err = errors.Join(err, syscall.Close(fd))
+	}
+	if c.ports = nil; c.Network != nil {
+		err = errors.Join(err, c.Network.close())
 	}
 	return err
-}
-
-// A Daemon is one process of a cluster. It is not safe for concurrent use.
-type Daemon struct {
-	daemon.Identity
-	// Address is where it listens, since it was last started.
-	Address string
-
-	settings map[string]string
-	process  *os.Process
-	exited   chan error
-}
-
-func (c *Cluster) newDaemon(role daemon.Role, host string) (*Daemon, error) {
-	d := &Daemon{settings: maps.Clone(c.Settings)}
-	d.settings[conf.DaemonHost.Key] = host
-	settings, err := conf.New(d.settings)
-	if err != nil {
-		return nil, err
-	}
-	d.Identity, err = daemon.Identify(settings, role)
-	return d, err
-}
-
-// Start starts the daemon, which must not be running, and waits until it is ready.
-func (d *Daemon) Start() error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	settings, err := json.Marshal(d.settings)
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command(self)
-	// A process under the race detector otherwise sleeps for a second as it exits.
-	cmd.Env = append(os.Environ(), roleVariable+"="+string(d.Role), settingsVariable+"="+string(settings), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
-	cmd.Stderr = os.Stderr
-	if _, err := cmd.StdinPipe(); err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	exited := make(chan error, 1)
-	d.process, d.exited = cmd.Process, exited
-	go func() { exited <- cmd.Wait() }()
-	for timeout := time.After(2 * time.Minute); ; {
-		if status, _ := d.Status(); status.PID == cmd.Process.Pid && status.Address != "" {
-			d.Address = status.Address
-			return nil
-		}
-		select {
-		case err := <-exited:
-			d.process = nil
-			return fmt.Errorf("the %s ended as it started: %w", d.Role, err)
-		case <-timeout:
-			return fmt.Errorf("the %s is not ready; see %s", d.Role, d.LogPath())
-		case <-time.After(3 * time.Millisecond):
-		}
-	}
-}
-
-// Signal sends a signal, such as SIGSTOP, to the daemon if it is running.
-func (d *Daemon) Signal(signal syscall.Signal) {
-	if d.process != nil {
-		_ = d.process.Signal(signal) // Wait tells if it has ended.
-	}
-}
-
-// Wait waits for the daemon to exit.
-func (d *Daemon) Wait() error {
-	if d.process == nil {
-		return nil
-	}
-	defer func() { d.process = nil }()
-	select {
-	case err := <-d.exited:
-		if err != nil {
-			return fmt.Errorf("the %s on %s: %w", d.Role, d.Host, err)
-		}
-		return nil
-	case <-time.After(time.Minute):
-		d.Signal(syscall.SIGQUIT)
-		return fmt.Errorf("the %s on %s would not exit: %w", d.Role, d.Host, <-d.exited)
-	}
-}
-
-// Kill is kill -9.
-func (d *Daemon) Kill() {
-	d.Signal(syscall.SIGKILL)
-	_ = d.Wait() // The error is the signal.
-}
-
-// Stop ends the daemon as stop-all.sh would.
-func (d *Daemon) Stop() error {
-	d.Signal(syscall.SIGTERM)
-	d.Signal(syscall.SIGCONT)
-	return d.Wait()
 }

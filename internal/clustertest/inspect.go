@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -33,8 +34,34 @@ func Parent(pid int) int {
 }
 
 // ScratchFiles returns the files that programs have on a tasktracker.
-func (d *Daemon) ScratchFiles() (paths []string) {
-	_ = filepath.WalkDir(filepath.Join(d.Dir, "scratch"), func(path string, entry fs.DirEntry, err error) error {
+func (d *Daemon) ScratchFiles() []string { return filesIn(d.ScratchDir()) }
+
+// ScratchDir returns the directory that has a tasktracker's [Daemon.ScratchFiles].
+func (d *Daemon) ScratchDir() string { return filepath.Join(d.Dir, "scratch") }
+
+// SpillFiles returns paths to the scratch files that a tasktracker's executors have open, and that have no name.
+func (d *Daemon) SpillFiles() (paths []string) {
+	for _, pid := range d.Children() {
+		open, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/fd/*")
+		for _, path := range open {
+			if target, _ := os.Readlink(path); strings.HasPrefix(target, d.ScratchDir()) && strings.HasSuffix(target, " (deleted)") {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// DataDir returns the directory that has a datanode's [Daemon.BlockFiles].
+func (d *Daemon) DataDir() string { return filepath.Join(d.Dir, "data") }
+
+// BlockFiles returns a datanode's replicas and their checksum files.
+func (d *Daemon) BlockFiles() []string {
+	return slices.DeleteFunc(filesIn(d.DataDir()), func(path string) bool { return !strings.HasPrefix(filepath.Base(path), "blk_") })
+}
+
+func filesIn(dir string) (paths []string) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && entry.Name() != ".lock" {
 			paths = append(paths, path)
 		}

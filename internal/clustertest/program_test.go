@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/clustertest"
@@ -46,12 +47,17 @@ func TestKillIsDurable(t *testing.T) {
 	wantError(t, err, "no such job")
 }
 
-func TestDriverDies(t *testing.T) {
-	t.Parallel()
-	c, g := clustertest.Start(t, settings{conf.DriverExpiry.Key: "100ms"}), gate(t.TempDir())
+func startDriver(t *testing.T, c *clustertest.Cluster, g gate) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), must(os.Executable()), "--", string(g), filepath.Join(t.TempDir(), "out"))
 	cmd.Env = append(os.Environ(), "MILLRACE_CONF_DIR="+c.ConfDir)
 	check(t, cmd.Start())
+	return cmd
+}
+
+func TestDriverDies(t *testing.T) {
+	t.Parallel()
+	c, g := clustertest.Start(t, settings{conf.DriverExpiry.Key: "100ms"}), gate(t.TempDir())
+	cmd := startDriver(t, c, g)
 	g.await(t, 6)
 	id := must(driver.Call(t.Context(), client(t, c), protocol.List, struct{}{}))[0].ID
 	check(t, cmd.Process.Kill())
@@ -60,6 +66,28 @@ func TestDriverDies(t *testing.T) {
 		t.Errorf("the program is %+v", status)
 	}
 	awaitClean(t, c)
+}
+
+// A jobtracker that has lost everybody cannot tell who is cut off.
+func TestLoneJobTrackerGivesUpNoDriver(t *testing.T) {
+	t.Parallel()
+	c, g := clustertest.Start(t, settings{conf.DriverExpiry.Key: "100ms"}), gate(t.TempDir())
+	cmd, jobs := startDriver(t, c, g), client(t, c)
+	g.await(t, 6)
+	for _, tracker := range c.Trackers {
+		check(t, tracker.Stop())
+	}
+	eventually(t, "the tasktrackers have left", func() bool {
+		return len(must(driver.Call(t.Context(), jobs, protocol.Cluster, struct{}{})).Trackers) == 0
+	})
+	check(t, cmd.Process.Kill())
+	wantError(t, cmd.Wait(), "killed")
+	time.Sleep(time.Second)
+	program := must(driver.Call(t.Context(), jobs, protocol.List, struct{}{}))[0]
+	check(t, c.Trackers[0].Start())
+	if later := must(jobs.Wait(t.Context(), program.ID)); program.State != plan.Running || later.State != plan.Failed {
+		t.Errorf("the program was %s without a tasktracker, and then %s", program.State, later.State)
+	}
 }
 
 func TestDeploy(t *testing.T) {

@@ -209,3 +209,29 @@ func TestEviction(t *testing.T) {
 	_, err := mr.Open(t.Context(), must(c.Conf.With(settings{conf.ExecutorMemory.Key: "1g"})))
 	wantError(t, err, conf.ExecutorMemory.Key, "256 MiB")
 }
+
+// Without the wait, tasks would use up their attempts within seconds.
+func TestJobsWaitForDatanodes(t *testing.T) {
+	for name, restartNameNode := range map[string]bool{"lost": false, "late_after_a_restart": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, g := newBench(t, clustertest.Options{Settings: settings{conf.MaxAttempts.Key: "1"}}), gate(t.TempDir())
+			c := b.cluster
+			b.run([]workload{gatedLoad(g)}, func(func() bool) {
+				g.await(t, 6)
+				for _, d := range c.DataNodes {
+					d.Kill()
+				}
+				if restartNameNode {
+					c.NameNode.Kill()
+					check(t, c.NameNode.Start())
+				}
+				g.open(t)
+				time.Sleep(4 * time.Second) // Longer than the namenode holds a call.
+				for _, d := range c.DataNodes {
+					check(t, d.Start())
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,163 @@
+package clustertest_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/internal/clustertest"
+	"github.com/millrace-project/millrace/internal/driver"
+	"github.com/millrace-project/millrace/internal/plan"
+	"github.com/millrace-project/millrace/internal/protocol"
+	"github.com/millrace-project/millrace/internal/transport"
+	mr "github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/mapreduce/format"
+)
+
+var hostsDefaults = flag.Bool("hosts.defaults", false, "run TestSeparateHosts with the default time-outs and limits, which takes minutes")
+
+var partitions = map[string]struct {
+	cut func(*clustertest.Cluster) error
+	// outage is how long it lasts, in network time-outs. With 0, jobs must finish in spite of it.
+	outage float64
+}{
+	"tasktracker":     {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[2].Host) }},
+	"datanode":        {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.DataNodes[2].Host) }},
+	"between_workers": {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[0].Host, c.Trackers[1].Host) }},
+	"worker_and_masters": {cut: func(c *clustertest.Cluster) error {
+		return c.Network.Cut(c.Trackers[0].Host, c.JobTracker.Host, c.NameNode.Host)
+	}},
+	"jobtracker":  {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.JobTracker.Host) }, outage: 4},
+	"namenode":    {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.NameNode.Host) }, outage: 3},
+	"packet_loss": {cut: func(c *clustertest.Cluster) error { return c.Network.Lose(3) }},
+}
+
+// gatedLoad holds every slot at the gate, with half of its reducers yet to fetch.
+func gatedLoad(g gate) workload {
+	return workload{name: "gated", sums: true, run: func(d *mr.Driver, out string) (mr.Counters, error) {
+		return mr.NewJob(format.Text("/in"), parseByRemainder, mr.Setup(g, sumAfterGate)).Reducers(reducers).Save(d, mr.Dest{Path: out}, format.TSV)
+	}}
+}
+
+// TestSeparateHosts cuts links in the middle of jobs, on hosts that share only the test's gates.
+func TestSeparateHosts(t *testing.T) {
+	t.Parallel()
+	for name, partition := range partitions {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if !clustertest.Isolate(t) {
+				return
+			}
+			// A busy machine misses such short time-outs now and then, so the limits are raised.
+			quick := settings{
+				conf.NetworkTimeout.Key: "1s", conf.TrackerExpiry.Key: "2s", conf.SocketTimeout.Key: "2s", conf.KillGrace.Key: "2s",
+				conf.MaxAttempts.Key: "100", conf.MaxLosses.Key: "100",
+			}
+			if *hostsDefaults {
+				quick = settings{conf.DFSHeartbeat.Key: "3"}
+			}
+			b := newBench(t, clustertest.Options{Separate: true, Settings: quick})
+			c, g, others := b.cluster, gate(t.TempDir()), []workload{rddLoad}
+			if name == "packet_loss" {
+				others = []workload{rddLoad, randomLoad, streamingLoad}
+			}
+			g.open(t)
+			b.run(append(others, gatedLoad(g)), undisturbed)
+
+			g = gate(t.TempDir())
+			var cut time.Time
+			b.run(append(others, gatedLoad(g)), func(func() bool) {
+				g.await(t, 6)
+				check(t, partition.cut(c))
+				cut = time.Now()
+				if g.open(t); partition.outage > 0 {
+					time.Sleep(time.Duration(partition.outage * float64(conf.NetworkTimeout.Get(c.Conf))))
+					check(t, c.Network.Heal())
+				}
+			})
+			t.Logf("right %v after the cut", time.Since(cut).Round(time.Second/10))
+			if partition.outage == 0 {
+				check(t, c.Network.Heal())
+			}
+			jobs := client(t, c)
+			eventually(t, "every tasktracker is back", func() bool {
+				cluster, _ := driver.Call(t.Context(), jobs, protocol.Cluster, struct{}{})
+				return len(cluster.Trackers) == 3
+			})
+			awaitClean(t, c)
+		})
+	}
+}
+
+func readSecretAndFile(t *mr.Task, private string, emit func(string)) error {
+	if _, err := os.Stat(private); err == nil {
+		emit("this host can see " + private)
+	}
+	secret, err := t.Secret("PASSWORD")
+	if err != nil {
+		return err
+	}
+	return readShipped(t, "table", func(table string) { emit(table + " " + secret) })
+}
+
+func TestHostsShareOnlyTheSuppliedSecret(t *testing.T) {
+	t.Parallel()
+	if !clustertest.Isolate(t) {
+		return
+	}
+	c := clustertest.StartWith(t, clustertest.Options{Separate: true, HDFS: true})
+	table, password := filepath.Join(c.ConfDir, "table"), filepath.Join(c.ConfDir, "password")
+	check(t, os.WriteFile(table, []byte("shipped"), 0o600))
+	check(t, os.WriteFile(password, []byte("correct horse"), 0o600))
+	d := open(t, c.Conf, settings{conf.Files.Key: table, conf.Secrets.Key: "PASSWORD=" + password})
+	private := slices.Repeat([]string{table, filepath.Join(c.ConfDir, "jobtracker")}, 6)
+	got, _, err := mr.NewMapJob(mr.Slice(private, 12), readSecretAndFile).Collect(d)
+	if err != nil || !slices.Equal(got, slices.Repeat([]string{"shipped correct horse"}, 12)) {
+		t.Errorf("got %q, %v", got, err)
+	}
+
+	g := gate(t.TempDir())
+	g.open(t)
+	id := must(driver.Deploy(t.Context(), c.Conf, driver.Deployment{Executable: must(os.Executable()), Args: []string{string(g), "/deployed"}}))
+	if status := must(client(t, c).Wait(t.Context(), id)); status.State != plan.Succeeded {
+		t.Errorf("a deployed program ended as %+v", status)
+	}
+	check(t, sameLines(c.Conf, "/deployed", wantedSums()))
+
+	other := must(c.Conf.With(settings{conf.SecretFile.Key: filepath.Join(t.TempDir(), "secret")}))
+	must(transport.EnsureSecret(other))
+	_, err = mr.Open(t.Context(), other)
+	wantError(t, err, transport.ErrWrongSecret.Error())
+}
+
+func TestFullScratchDisks(t *testing.T) {
+	t.Parallel()
+	if !clustertest.Isolate(t) {
+		return
+	}
+	b := newBench(t, clustertest.Options{Settings: settings{}})
+	c, loads := b.cluster, []workload{spillingLoad}
+	var disks []clustertest.Disk
+	for _, tracker := range c.Trackers {
+		disks = append(disks, tracker.SmallDisk(t, tracker.ScratchDir()))
+	}
+	b.run(loads, undisturbed)
+	awaitClean(t, c)
+
+	var frees []func() error
+	for _, disk := range disks {
+		frees = append(frees, must(disk.Fill()))
+	}
+	_, err := spillingLoad.run(open(t, c.Conf, nil), "/never")
+	wantError(t, err, "no space left on device")
+	wantError(t, sameLines(c.Conf, "/never", nil), "no such file")
+
+	check(t, frees[0]())
+	b.run(loads, undisturbed)
+	check(t, frees[1]())
+	check(t, frees[2]())
+}
