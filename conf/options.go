@@ -6,6 +6,13 @@ import (
 	"strings"
 )
 
+var shorthands = map[string]string{"-fs": DefaultFS.Key, "-jt": JobTracker.Key, "-files": Files.Key, "-archives": Archives.Key}
+
+// IsOption reports whether arg starts one of the generic options of [FromArgs].
+func IsOption(arg string) bool {
+	return arg == "-D" || arg == "-conf" || shorthands[arg] != "" || strings.HasPrefix(arg, "-D") && strings.Contains(arg, "=")
+}
+
 // FromArgs loads the directory named by [Dir], applies the generic options at the start of
 // args, and returns the arguments that follow them. The options are Hadoop's:
 //
@@ -17,7 +24,6 @@ func FromArgs(args []string) (*Conf, []string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	shorthands := map[string]string{"-fs": DefaultFS.Key, "-jt": JobTracker.Key, "-files": Files.Key, "-archives": Archives.Key}
 	fromFiles, fromOptions := map[string]string{}, map[string]string{}
 	for len(args) > 0 {
 		option, value := args[0], ""
@@ -27,7 +33,7 @@ func FromArgs(args []string) (*Conf, []string, error) {
 		}
 		if pair, ok := strings.CutPrefix(option, "-D"); ok && strings.Contains(pair, "=") {
 			option, value, args = "-D", pair, args[1:]
-		} else if option != "-D" && option != "-conf" && shorthands[option] == "" {
+		} else if !IsOption(option) {
 			break
 		} else if len(args) == 1 {
 			return nil, nil, fmt.Errorf("option %s needs a value", option)

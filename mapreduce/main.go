@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/millrace-project/millrace/conf"
@@ -18,7 +19,8 @@ import (
 
 // Main is the whole main function of a job program. It reads the settings and Hadoop's
 // generic options (see [conf.FromArgs]), calls run with the remaining arguments, shows
-// progress and counters on standard error, and exits as [Execute] describes.
+// progress and counters on standard error, and exits as [Execute] describes. A program with flags of
+// its own parses them in run, with flag.CommandLine.Parse(args).
 func Main(run func(d *Driver, args []string) error) {
 	ServeTasks()
 	os.Exit(Execute("", os.Args[1:], run))
@@ -45,6 +47,9 @@ func Execute(name string, args []string, run func(d *Driver, args []string) erro
 		err = usageError{err}
 	} else {
 		err = execute(ctx, name, c, args, w, run)
+	}
+	if i := slices.IndexFunc(args, conf.IsOption); i >= 0 && errors.As(err, new(usageError)) {
+		err = fmt.Errorf("%w; %s must come before the other arguments", err, args[i])
 	}
 	var caught signalError
 	if err != nil && errors.As(context.Cause(ctx), &caught) {

@@ -2,8 +2,10 @@ package rdd
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
+	"github.com/millrace-project/millrace/internal/executor"
 	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/internal/plan"
 	"github.com/millrace-project/millrace/mapreduce"
@@ -78,18 +80,18 @@ func (o defined[T]) Run(t *flow.Task, _ int, emit func(T)) {
 	t.Check(flow.Resolve(t, o.compute)((*Task)(t), flow.Decode[Partition](flow.SplitData(t)), emit))
 }
 
-// ReadParent emits a partition of a parent, within the compute function of [Define].
-// The Need must be one that the partition listed, and P the type of that parent's records.
-func ReadParent[P any](t *Task, need Need, emit func(P)) error {
+// ReadParent returns the records of a parent's partition, within the compute function of [Define].
+// They can be walked once, and breaking off stops their computation. The task fails unless need is
+// one that the partition listed, and P the type of that parent's records.
+func ReadParent[P any](t *Task, need Need) iter.Seq[P] {
 	task := (*flow.Task)(t)
 	op, ok := flow.OperatorOf(task).(interface{ parentID(int) plan.DatasetID })
 	if !ok || !slices.Contains(flow.Decode[Partition](flow.SplitData(task)).Needs, need) {
-		return mapreduce.Permanent(fmt.Errorf("ReadParent: %+v is not among the Needs of the partition being computed", need))
+		task.Fail(mapreduce.Permanent(fmt.Errorf("ReadParent: %+v is not among the Needs of the partition being computed", need)))
 	}
 	parent := flow.RefByID[P](op.parentID(need.Parent))
 	if !parent.Holds(task) {
-		return mapreduce.Permanent(fmt.Errorf("ReadParent: the records of parent %d do not have type %T", need.Parent, *new(P)))
+		task.Fail(mapreduce.Permanent(fmt.Errorf("ReadParent: the records of parent %d do not have type %T", need.Parent, *new(P))))
 	}
-	parent.Owning().Read(task, need.Partition, emit)
-	return nil
+	return executor.Seq(task, func(emit func(P)) { parent.Owning().Read(task, need.Partition, emit) })
 }

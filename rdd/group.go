@@ -1,11 +1,14 @@
 package rdd
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"reflect"
 
 	"github.com/millrace-project/millrace/internal/codec"
+	"github.com/millrace-project/millrace/internal/fields"
 	"github.com/millrace-project/millrace/internal/flow"
 	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/mapreduce"
@@ -40,6 +43,14 @@ func (g Group[V]) Slice() []V {
 
 // String prints the values as a slice.
 func (g Group[V]) String() string { return fmt.Sprint(g.Slice()) }
+
+// MarshalJSON writes the values as an array.
+func (g Group[V]) MarshalJSON() ([]byte, error) {
+	if err := fields.CheckJSON(reflect.TypeFor[V]()); err != nil {
+		return nil, err
+	}
+	return json.Marshal(g.Slice())
+}
 
 // AppendRecord lets a Group be part of a record.
 func (g Group[V]) AppendRecord(dst []byte) []byte { return g.values.Append(dst) }

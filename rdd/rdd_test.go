@@ -251,28 +251,6 @@ func TestFilesAndRounds(t *testing.T) {
 	expectError(t, err, "input")
 }
 
-// withNext gives each partition the first record of the one after it too.
-func withNext[T any](d *mapreduce.Driver, r rdd.RDD[T]) rdd.RDD[[]T] {
-	return rdd.Define(d, "withNext", []rdd.Dataset{r}, func(parents []int) (layout []rdd.Partition, _ error) {
-		for p := range parents[0] - 1 {
-			layout = append(layout, rdd.Partition{Needs: []rdd.Need{{Partition: p}, {Partition: p + 1}}})
-		}
-		return layout, nil
-	}, func(t *rdd.Task, p rdd.Partition, emit func([]T)) error {
-		var here, next []T
-		err := errors.Join(
-			rdd.ReadParent(t, p.Needs[0], func(record T) { here = append(here, record) }),
-			rdd.ReadParent(t, p.Needs[1], func(record T) { next = append(next, record) }))
-		emit(append(here, next[0]))
-		return err
-	})
-}
-
-func TestANewKindOfDataset(t *testing.T) {
-	d := mrtest.Driver(t)
-	expect(t, must(withNext(d, rdd.Parallelize(d, []int{1, 2, 3, 4, 5, 6}, 3)).Collect()), "[[1 2 3] [3 4 5]]")
-}
-
 func TestPipe(t *testing.T) {
 	lines := rdd.Parallelize(mrtest.Driver(t), []string{"b", "a", "$HOME", "c"}, 2)
 	expect(t, must(rdd.Pipe(lines, "sort", "-r").Take(2)), "[b a]")

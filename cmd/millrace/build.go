@@ -15,10 +15,9 @@ import (
 
 var skipCheckFlag = &cli.BoolFlag{Name: "skip-check", Usage: "do not check the source for state that executors do not share", DisableDefaultText: true}
 
-func init() {
-	register(&cli.Command{
+func buildCommands() []*cli.Command {
+	return []*cli.Command{{
 		Name:      "new",
-		Category:  "Jobs",
 		Usage:     "start a job module: a word count with a test",
 		ArgsUsage: "DIR",
 		Description: "The module gets its own copy of the framework, in " + scaffold.FrameworkDir + ", so it builds anywhere.\n\n" +
@@ -26,12 +25,9 @@ func init() {
 		Flags: []cli.Flag{&cli.BoolFlag{
 			Name: "update", Usage: "give the existing module in DIR this release of the framework", DisableDefaultText: true,
 		}},
-		HideHelpCommand: true,
-		OnUsageError:    badFlag,
-		Action:          newJob,
-	}, &cli.Command{
+		Action: newJob,
+	}, {
 		Name:      "build",
-		Category:  "Jobs",
 		Usage:     "check a job's source, and build it into one file",
 		ArgsUsage: "[DIR]",
 		Description: "Writes the plugin DIR/NAME.so, or the executable DIR/NAME, and prints its path. GOFLAGS, GOOS and GOARCH apply.\n\n" +
@@ -41,16 +37,8 @@ func init() {
 			&cli.StringFlag{Name: "o", Usage: "write to `FILE`"},
 			skipCheckFlag,
 		},
-		HideHelpCommand: true,
-		OnUsageError:    badFlag,
-		Action:          buildJob,
-	})
-}
-
-func badFlag(c *cli.Context, err error, _ bool) error { return misuse(c, "%v", err) }
-
-func misuse(c *cli.Context, format string, args ...any) error {
-	return cli.Exit(fmt.Sprintf(format, args...)+"; see millrace "+c.Command.Name+" -help", 2)
+		Action: buildJob,
+	}}
 }
 
 // oneDir returns the command's only argument, if any. Boolean options may follow it.

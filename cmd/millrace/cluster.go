@@ -21,29 +21,25 @@ import (
 	"github.com/millrace-project/millrace/internal/transport"
 )
 
-func init() {
-	register(&cli.Command{
+func clusterCommands() []*cli.Command {
+	return []*cli.Command{{
 		Name:      "cluster",
-		Category:  "Cluster",
 		Usage:     "start, stop or check every daemon of a cluster",
 		ArgsUsage: "start|stop|status [all|mapred|dfs] [-D key=value]... [--json]",
 		Description: "Acts on the masters named in $MILLRACE_CONF_DIR and on each host in its workers file.\n" +
 			"scripts/start-all.sh and its siblings run this. status exits with 3 if a daemon is down.\n\n" +
 			"Example:\n   MILLRACE_CONF_DIR=conf millrace cluster start",
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
-		Action:          controlCluster,
-	}, &cli.Command{
+		Action:          withHelp(controlCluster),
+	}, {
 		Name:      "daemon",
-		Category:  "Cluster",
 		Usage:     "start, stop or check one background daemon on this machine",
 		ArgsUsage: "start|stop|status jobtracker|tasktracker|namenode|datanode [-D key=value]... [--json]",
 		Description: "start waits until the daemon is ready. status exits with 3 if it is down.\n\n" +
 			"Example:\n   millrace daemon start tasktracker -D millrace.daemon.host=worker7",
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
-		Action:          controlDaemon,
-	})
+		Action:          withHelp(controlDaemon),
+	}}
 }
 
 // A control is a parsed command line of the form VERB [SUBJECT] [OPTIONS].
@@ -81,9 +77,6 @@ func parseControl(c *cli.Context, subjects ...string) (control, error) {
 }
 
 func controlCluster(c *cli.Context) error {
-	if slices.ContainsFunc(c.Args().Slice(), isHelpFlag) {
-		return cli.ShowSubcommandHelp(c)
-	}
 	ctl, err := parseControl(c, string(launch.All), string(launch.MapRed), string(launch.DFS))
 	if err != nil {
 		return err
@@ -106,8 +99,6 @@ func controlCluster(c *cli.Context) error {
 func controlDaemon(c *cli.Context) error {
 	if c.Args().First() == "agent" {
 		return launch.ServeAgent(c.Context, os.Stdin, os.Stdout)
-	} else if slices.ContainsFunc(c.Args().Slice(), isHelpFlag) {
-		return cli.ShowSubcommandHelp(c)
 	}
 	ctl, err := parseControl(c, string(daemon.JobTracker), string(daemon.TaskTracker), string(daemon.NameNode), string(daemon.DataNode))
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/examples"
 )
 
 // The scripts hand the words typed so far to `millrace completion words`, and fall back on
@@ -62,8 +63,10 @@ func completions(commands []*cli.Command, words []string) (found []string) {
 		for _, setting := range conf.Declarations() {
 			found = append(found, setting.Key+"=")
 		}
-	case len(commands[i].Subcommands) > 0 && !strings.HasPrefix(words[1], "-"):
-		return completions(commands[i].VisibleCommands(), words[1:])
+	case words[0] == "example" && last == 1:
+		for _, e := range examples.All() {
+			found = append(found, e.Name)
+		}
 	case strings.HasPrefix(words[last], "-"):
 		found = optionsOf(commands[i])
 	}

@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -27,27 +25,21 @@ type daemonFunc func(context.Context, *daemon.Daemon, *web.Site) error
 func siteCommand(role daemon.Role, usage, description string, run daemonFunc) *cli.Command {
 	return &cli.Command{
 		Name:            string(role),
-		Category:        "Cluster",
 		Usage:           usage,
 		ArgsUsage:       "[-D key=value]... [-conf FILE] [-fs URI] [-jt HOST:PORT]",
 		Description:     description,
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
-		Action: func(c *cli.Context) error {
-			settings, args, err := conf.FromArgs(c.Args().Slice())
-			if err != nil {
-				return cli.Exit(err, 2)
-			} else if slices.ContainsFunc(args, isHelpFlag) {
-				return cli.ShowSubcommandHelp(c)
-			} else if len(args) > 0 {
-				return cli.Exit(fmt.Sprintf("unexpected argument %q; see millrace %s -help", args[0], role), 2)
+		Action: withSettings(func(c *cli.Context, settings *conf.Conf, args []string) error {
+			switch {
+			case len(args) == 0:
+				return runDaemon(c.Context, settings, role, run)
+			case args[0] == "-format":
+				return misuse(c, "there is no format step: the first start formats an empty directory")
 			}
-			return runDaemon(c.Context, settings, role, run)
-		},
+			return unexpected(c, args[0])
+		}),
 	}
 }
-
-func isHelpFlag(arg string) bool { return arg == "-h" || arg == "-help" || arg == "--help" }
 
 func runDaemon(ctx context.Context, settings *conf.Conf, role daemon.Role, run daemonFunc) error {
 	var echo io.Writer

@@ -19,10 +19,10 @@ import (
 	"github.com/millrace-project/millrace/internal/vfs"
 )
 
-func init() {
-	register(namenodeCommand(cli.Command{
+func adminCommands() []*cli.Command {
+	return []*cli.Command{namenodeCommand(cli.Command{
 		Name:      "dfsadmin",
-		Usage:     "Inspect and operate Millrace's HDFS",
+		Usage:     "inspect and operate Millrace's HDFS",
 		ArgsUsage: "[-fs URI] [-D key=value]... ACTION",
 		Description: `Actions:
   -report [-live] [-dead] [-decommissioning]   space, block health and datanodes
@@ -38,19 +38,19 @@ Example:
   millrace dfsadmin -report -decommissioning`,
 	}, dfsadmin), namenodeCommand(cli.Command{
 		Name:      "balancer",
-		Usage:     "Even out the datanodes' disks, as after adding a host",
+		Usage:     "even out the datanodes' disks, as after adding a host",
 		ArgsUsage: "[-fs URI] [-D key=value]... [-threshold PERCENT]",
 		Description: `Moves blocks until each datanode is about as full as the cluster: within PERCENT of its
 capacity, or by default within a tenth of the cluster's own fullness. It can be stopped at any time.
 
 Example:
   millrace balancer -threshold 5`,
-	}, balancer))
+	}, balancer)}
 }
 
 func dfsadmin(t *namenodeTool, args []string) error {
 	if len(args) == 0 {
-		return t.usage("no action was given")
+		return misuse(t.command, "no action was given")
 	}
 	action, args := "-"+strings.TrimLeft(args[0], "-"), args[1:]
 	if action == "-report" {
@@ -59,7 +59,7 @@ func dfsadmin(t *namenodeTool, args []string) error {
 	withArgument := map[string]func(string) error{"-safemode": t.safeMode, "-backup": t.backup, "-restore": t.restore}
 	if run, known := withArgument[action]; known {
 		if len(args) != 1 {
-			return t.usage("%s takes one argument", action)
+			return misuse(t.command, "%s takes one argument", action)
 		}
 		return run(args[0])
 	}
@@ -67,10 +67,10 @@ func dfsadmin(t *namenodeTool, args []string) error {
 	if action == "-saveNamespace" {
 		method, done = hdfsadmin.Checkpoint, "Save namespace successful"
 	} else if action != "-refreshNodes" {
-		return t.usage("unknown action %s", action)
+		return misuse(t.command, "unknown action %s", action)
 	}
 	if len(args) > 0 {
-		return t.usage("%s takes no argument", action)
+		return misuse(t.command, "%s takes no argument", action)
 	}
 	_, err := askNamenode(t, method, struct{}{})
 	if err == nil {
@@ -92,7 +92,7 @@ func (t *namenodeTool) report(args []string) error {
 	if rest, err := t.parse(options, args); err != nil {
 		return err
 	} else if len(rest) > 0 {
-		return t.usage("unexpected argument %q", rest[0])
+		return misuse(t.command, "unexpected argument %q", rest[0])
 	}
 	r, err := askNamenode(t, hdfsadmin.GetReport, struct{}{})
 	if err != nil {
@@ -147,7 +147,7 @@ func (t *namenodeTool) safeMode(word string) error {
 		"get": hdfsadmin.Get, "wait": hdfsadmin.Get, "enter": hdfsadmin.Enter, "leave": hdfsadmin.Leave, "forceexit": hdfsadmin.ForceExit,
 	}[word]
 	if !known {
-		return t.usage("-safemode takes get, enter, leave, wait or forceExit, not %q", word)
+		return misuse(t.command, "-safemode takes get, enter, leave, wait or forceExit, not %q", word)
 	}
 	for {
 		reason, err := askNamenode(t, hdfsadmin.SetSafeMode, action)
@@ -204,9 +204,9 @@ func balancer(t *namenodeTool, args []string) error {
 	if rest, err := t.parse(options, args); err != nil {
 		return err
 	} else if len(rest) > 0 {
-		return t.usage("unexpected argument %q", rest[0])
+		return misuse(t.command, "unexpected argument %q", rest[0])
 	} else if valid := *threshold > 0 && *threshold <= 100; options.NFlag() > 0 && !valid {
-		return t.usage("-threshold is a percentage above 0")
+		return misuse(t.command, "-threshold is a percentage above 0")
 	}
 	const patience = 3
 	for fruitless := 0; fruitless < patience; {

@@ -11,15 +11,15 @@ import (
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
-func init() {
-	register(&cli.Command{
+func exampleCommand() *cli.Command {
+	return &cli.Command{
 		Name:            "example",
 		Usage:           "run a bundled example",
 		UsageText:       "millrace example NAME [-D key=value]... ARGS...",
 		Description:     listExamples() + "\nExample:\n\n  millrace example wordcount README.md counts",
 		SkipFlagParsing: true,
 		Action:          runExample,
-	})
+	}
 }
 
 func listExamples() string {
@@ -34,8 +34,8 @@ func listExamples() string {
 
 func runExample(c *cli.Context) error {
 	name := c.Args().First()
-	if name == "" || name == "-h" || name == "-help" || name == "--help" {
-		return cli.ShowCommandHelp(c.Lineage()[1], c.Command.Name)
+	if name == "" || isHelpFlag(name) {
+		return showHelp(c)
 	}
 	for _, e := range examples.All() {
 		if e.Name == name {

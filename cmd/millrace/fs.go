@@ -11,8 +11,8 @@ import (
 	"github.com/millrace-project/millrace/mapreduce"
 )
 
-func init() {
-	register(&cli.Command{
+func fileCommands() []*cli.Command {
+	return []*cli.Command{{
 		Name:            "fs",
 		Aliases:         []string{"dfs"},
 		Usage:           "list, copy and change files, as `hadoop fs` does",
@@ -20,14 +20,14 @@ func init() {
 		Description:     "`millrace fs -help` lists the commands.\n\nExample:\n\n  millrace fs -put books hdfs://namenode:8020/data",
 		SkipFlagParsing: true,
 		Action:          runShell,
-	}, &cli.Command{
+	}, {
 		Name:            "distcp",
 		Usage:           "copy files between stores, as a job",
 		UsageText:       "millrace distcp [-D key=value]... " + distcp.Synopsis,
 		Description:     distcp.Help + "\n\nExample:\n\n  millrace distcp -update hdfs://namenode/data s3a://backup/data",
 		SkipFlagParsing: true,
-		Action:          runDistcp,
-	})
+		Action:          withHelp(runDistcp),
+	}}
 }
 
 func runShell(c *cli.Context) error {
@@ -39,8 +39,5 @@ func runShell(c *cli.Context) error {
 }
 
 func runDistcp(c *cli.Context) error {
-	if first := c.Args().First(); first == "-h" || first == "-help" || first == "--help" {
-		return cli.ShowCommandHelp(c.Lineage()[1], c.Command.Name)
-	}
 	return cli.Exit("", mapreduce.Execute("distcp", c.Args().Slice(), distcp.Run))
 }

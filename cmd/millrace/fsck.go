@@ -12,10 +12,10 @@ import (
 	"github.com/millrace-project/millrace/internal/transport"
 )
 
-func init() {
-	register(namenodeCommand(cli.Command{
+func fsckCommand() *cli.Command {
+	return namenodeCommand(cli.Command{
 		Name:      "fsck",
-		Usage:     "Check the health of files in Millrace's HDFS",
+		Usage:     "check the health of files in Millrace's HDFS",
 		ArgsUsage: "[-fs URI] [-D key=value]... [PATH] [-files [-blocks [-locations | -racks]]] [-openforwrite] [-list-corruptfileblocks]",
 		Description: `Lists the files under PATH (by default /) that have missing, corrupt or under-replicated blocks,
 from what running datanodes have reported. It changes nothing, and exits with 1 if a block is missing.
@@ -26,7 +26,7 @@ from what running datanodes have reported. It changes nothing, and exits with 1 
 
 Example:
   millrace fsck /user/alice -files -blocks -locations`,
-	}, fsck))
+	}, fsck)
 }
 
 type fsckOptions struct{ files, blocks, locations, racks, open, onlyMissing bool }
@@ -43,7 +43,7 @@ func fsck(t *namenodeTool, args []string) error {
 	if err != nil {
 		return err
 	} else if len(paths) > 1 {
-		return t.usage("fsck takes one path")
+		return misuse(t.command, "fsck takes one path")
 	}
 	o.blocks = o.blocks || o.locations || o.racks
 	o.files = o.files || o.blocks

@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,17 +16,17 @@ import (
 	"github.com/millrace-project/millrace/internal/transport"
 )
 
-func init() {
-	register(
-		daemonCommand(daemon.NameNode, "Run the HDFS master in the foreground",
+func hdfsDaemons() []*cli.Command {
+	return []*cli.Command{
+		daemonCommand(daemon.NameNode, "run the HDFS master",
 			"Serves the namespace at the address in fs.defaultFS. The first start formats an empty\n"+
 				"directory; nothing ever formats a used one.\n\n"+
 				"Example:\n  millrace namenode -fs hdfs://127.0.0.1:8020", namenode.Run),
-		daemonCommand(daemon.DataNode, "Run an HDFS worker in the foreground",
+		daemonCommand(daemon.DataNode, "run an HDFS worker",
 			"Stores blocks for the namenode in fs.defaultFS.\n\n"+
 				"Example:\n  millrace datanode -fs hdfs://127.0.0.1:8020 -D millrace.daemon.host=127.0.0.2 \\\n"+
 				"    -D dfs.datanode.data.dir=/disk1/hdfs,/disk2/hdfs", datanode.Run),
-	)
+	}
 }
 
 // A namenodeTool is one run of a command that operates our own namenode.
@@ -35,33 +34,23 @@ type namenodeTool struct {
 	ctx     context.Context
 	conf    *conf.Conf
 	out     io.Writer
-	name    string
+	command *cli.Context
 	address string
 	client  *transport.Client
 }
 
 // namenodeCommand completes a command that takes generic options and then its own, as Hadoop's do.
 func namenodeCommand(command cli.Command, run func(t *namenodeTool, args []string) error) *cli.Command {
-	command.Category, command.SkipFlagParsing, command.HideHelpCommand = "Storage", true, true
-	command.Action = func(c *cli.Context) error {
-		settings, args, err := conf.FromArgs(c.Args().Slice())
-		if err != nil {
-			return cli.Exit(err, 2)
-		} else if slices.ContainsFunc(args, isHelpFlag) {
-			return cli.ShowSubcommandHelp(c)
-		}
-		t := &namenodeTool{ctx: c.Context, conf: settings, out: c.App.Writer, name: command.Name}
-		err = run(t, args)
+	command.SkipFlagParsing = true
+	command.Action = withSettings(func(c *cli.Context, settings *conf.Conf, args []string) error {
+		t := &namenodeTool{ctx: c.Context, conf: settings, out: c.App.Writer, command: c}
+		err := run(t, args)
 		if t.client != nil {
 			t.client.Close()
 		}
 		return err
-	}
+	})
 	return &command
-}
-
-func (t *namenodeTool) usage(format string, args ...any) error {
-	return cli.Exit(fmt.Sprintf("%s; see millrace %s -help", fmt.Sprintf(format, args...), t.name), 2)
 }
 
 // parse reads options wherever they stand, and returns the other arguments.
@@ -69,7 +58,7 @@ func (t *namenodeTool) parse(options *flag.FlagSet, args []string) (rest []strin
 	options.SetOutput(io.Discard)
 	for {
 		if err := options.Parse(args); err != nil {
-			return nil, t.usage("%v", err)
+			return nil, misuse(t.command, "%v", err)
 		} else if options.NArg() == 0 {
 			return rest, nil
 		}

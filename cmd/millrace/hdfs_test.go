@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"os"
@@ -12,8 +11,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
-	"github.com/urfave/cli/v2"
 
+	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/minidfs"
 )
 
@@ -25,19 +24,7 @@ func TestHDFSTools(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	type property struct {
-		Name  string `xml:"name"`
-		Value string `xml:"value"`
-	}
-	var site struct {
-		XMLName    xml.Name   `xml:"configuration"`
-		Properties []property `xml:"property"`
-	}
-	for key, value := range cluster.Conf.Values() {
-		site.Properties = append(site.Properties, property{key, value})
-	}
-	text, err := xml.Marshal(site)
-	check(errors.Join(err, os.WriteFile(filepath.Join(dir, "core-site.xml"), text, 0o600)))
+	check(os.WriteFile(filepath.Join(dir, "core-site.xml"), conf.Marshal(cluster.Conf.Values()), 0o600))
 	t.Setenv("MILLRACE_CONF_DIR", dir)
 	backup := filepath.Join(dir, "backup")
 	// run waits until a command prints all that is wanted, as datanodes report in their own time.
@@ -45,7 +32,8 @@ func TestHDFSTools(t *testing.T) {
 		t.Helper()
 		for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(50 * time.Millisecond) {
 			var out strings.Builder
-			app := &cli.App{Commands: commands, Writer: &out, ExitErrHandler: func(*cli.Context, error) {}}
+			app := newApp()
+			app.Writer = &out
 			err := app.RunContext(t.Context(), append([]string{"millrace"}, strings.Fields(line)...))
 			got, all := fmt.Sprint(out.String(), "error: ", err), true
 			for _, want := range wanted {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -22,8 +21,8 @@ import (
 	"github.com/millrace-project/millrace/internal/web"
 )
 
-func init() {
-	register(&cli.Command{
+func historyCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "history",
 		Usage:     "serve the pages of the jobs that ran, or are running, on this machine",
 		ArgsUsage: "[-D key=value]...",
@@ -31,19 +30,13 @@ func init() {
 			"jobtracker's pages. millrace job -history prints the same facts.\n\n" +
 			"Example:\n   millrace history -D millrace.history.http.port=19888",
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
-		Action:          serveHistory,
-	})
+		Action:          withSettings(serveHistory),
+	}
 }
 
-func serveHistory(c *cli.Context) error {
-	settings, args, err := conf.FromArgs(c.Args().Slice())
-	if err != nil {
-		return cli.Exit(err, 2)
-	} else if slices.ContainsFunc(args, isHelpFlag) {
-		return cli.ShowSubcommandHelp(c)
-	} else if len(args) > 0 {
-		return cli.Exit("millrace history serves pages, and takes no argument; to print a job, use millrace job -history JOB", 2)
+func serveHistory(c *cli.Context, settings *conf.Conf, args []string) error {
+	if len(args) > 0 {
+		return cli.Exit("history serves pages, and takes no argument; to print a job, use millrace job -history JOB", 2)
 	}
 	host := cmp.Or(conf.BindHost.Get(settings), "127.0.0.1")
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(conf.HistoryWebPort.Get(settings))))

@@ -16,44 +16,35 @@ import (
 // release is set by the release script. Other builds take their version from the go command.
 var release string
 
-func init() {
-	register(&cli.Command{
-		Name:            "version",
-		Category:        "Installation",
-		Usage:           "print the release, and the Go version and platform it was built for",
-		Description:     "Example:\n   millrace version",
-		HideHelpCommand: true,
-		Action: func(*cli.Context) error {
-			fmt.Printf("millrace %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			return nil
-		},
-	}, &cli.Command{
+func installCommands() []*cli.Command {
+	return []*cli.Command{{
+		Name:        "version",
+		Usage:       "print the release, and the Go version and platform it was built for",
+		Description: "Example:\n   millrace version",
+		Action:      printVersion,
+	}, {
 		Name:      "setup",
-		Category:  "Installation",
 		Usage:     "write the cluster's conf/ and scripts/ into a directory",
 		ArgsUsage: "DIR",
 		Description: "A checkout and a release archive have them already. Settings files that exist are kept.\n\n" +
 			"Example:\n   millrace setup ~/cluster && ~/cluster/scripts/start-all.sh",
-		HideHelpCommand: true,
-		OnUsageError:    badFlag,
-		Action:          setUp,
-	}, &cli.Command{
-		Name:            "completion",
-		Category:        "Installation",
-		Usage:           "print the script that makes a shell complete commands and options",
-		ArgsUsage:       "bash|zsh|fish",
-		Description:     "Examples:\n   source <(millrace completion bash)\n   millrace completion fish | source",
-		HideHelpCommand: true,
-		OnUsageError:    badFlag,
-		Action:          printCompletion,
-	})
+		Action: setUp,
+	}, {
+		Name:        "completion",
+		Usage:       "print the script that makes a shell complete commands and options",
+		ArgsUsage:   "bash|zsh|fish",
+		Description: "Examples:\n   source <(millrace completion bash)\n   millrace completion fish | source",
+		Action:      printCompletion,
+	}}
 }
 
-func version() string {
+func printVersion(c *cli.Context) error {
+	version := "(devel)"
 	if info, ok := debug.ReadBuildInfo(); ok {
-		return cmp.Or(release, info.Main.Version)
+		version = info.Main.Version
 	}
-	return cmp.Or(release, "(devel)")
+	_, err := fmt.Fprintf(c.App.Writer, "millrace %s %s %s/%s\n", cmp.Or(release, version), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return err
 }
 
 func setUp(c *cli.Context) error {

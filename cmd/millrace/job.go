@@ -20,10 +20,9 @@ import (
 	"github.com/millrace-project/millrace/internal/protocol"
 )
 
-func init() {
-	register(&cli.Command{
+func jobCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "job",
-		Category:  "Jobs",
 		Usage:     "list, inspect, wait for and kill a cluster's jobs",
 		ArgsUsage: "[-jt HOST:PORT] [-D key=value]... ACTION [--json]",
 		Description: `ACTION is one of:
@@ -39,9 +38,8 @@ func init() {
 Example:
    millrace job -wait job_1798894800_0001 --json`,
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
-		Action:          runJobCommand,
-	})
+		Action:          withHelp(runJobCommand),
+	}
 }
 
 // A jobRequest is one use of the job command.
@@ -80,10 +78,11 @@ func runJobCommand(c *cli.Context) error {
 	settings, args, err := conf.FromArgs(args)
 	if err != nil {
 		return cli.Exit(err, 2)
-	} else if slices.ContainsFunc(args, isHelpFlag) {
-		return cli.ShowSubcommandHelp(c)
 	} else if len(args) == 0 {
-		return cli.Exit("job needs an action, such as -list; see millrace job -help", 2)
+		return misuse(c, "job needs an action, such as -list")
+	}
+	if i := slices.IndexFunc(args, conf.IsOption); i >= 0 {
+		return unexpected(c, args[i])
 	}
 	name := strings.TrimLeft(args[0], "-")
 	if r.args = args[1:]; name == "history" {
@@ -91,7 +90,7 @@ func runJobCommand(c *cli.Context) error {
 	}
 	action, known := jobActions[name]
 	if !known {
-		return cli.Exit(fmt.Sprintf("unknown action %q; see millrace job -help", args[0]), 2)
+		return misuse(c, "unknown action %q", args[0])
 	}
 	needed := action.operand != "" && action.operand[0] != '['
 	if needed && len(r.args) != 1 || !needed && len(r.args) > 0 && "["+strings.Join(r.args, " ")+"]" != action.operand {

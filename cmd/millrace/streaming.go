@@ -6,10 +6,9 @@ import (
 	"github.com/millrace-project/millrace/mapreduce/streaming"
 )
 
-func init() {
-	register(&cli.Command{
+func streamingCommand() *cli.Command {
+	return &cli.Command{
 		Name:            "streaming",
-		Category:        "Jobs",
 		Usage:           "run a Hadoop Streaming job, with scripts as mapper and reducer",
 		ArgsUsage:       "-input PATH -output DIR -mapper COMMAND -reducer COMMAND ...",
 		Description:     streaming.Help,
@@ -21,5 +20,5 @@ func init() {
 			}
 			return nil
 		},
-	})
+	}
 }

@@ -19,11 +19,10 @@ import (
 	"github.com/millrace-project/millrace/internal/ship"
 )
 
-func init() {
-	register(&cli.Command{
+func submitCommand() *cli.Command {
+	return &cli.Command{
 		Name:      "submit",
 		Aliases:   []string{"jar"},
-		Category:  "Jobs",
 		Usage:     "run a job: a plugin, an executable or a package directory",
 		UsageText: "millrace submit [options] JOB [generic options] [ARGS...]",
 		Description: "The generic options are Hadoop's, and may come before JOB too:\n" +
@@ -39,9 +38,8 @@ func init() {
 			skipCheckFlag,
 		},
 		SkipFlagParsing: true,
-		HideHelpCommand: true,
 		Action:          submit,
-	})
+	}
 }
 
 // A submission is a parsed command line.
@@ -100,7 +98,7 @@ func parseSubmission(args []string) (*submission, error) {
 func submit(c *cli.Context) error {
 	s, err := parseSubmission(c.Args().Slice())
 	if errors.Is(err, flag.ErrHelp) {
-		return cli.ShowSubcommandHelp(c)
+		return showHelp(c)
 	} else if err != nil {
 		return misuse(c, "%v", err)
 	}

@@ -31,6 +31,7 @@ func TestParseSubmission(t *testing.T) {
 
 func TestCompletions(t *testing.T) {
 	for line, want := range map[string]string{
+		"example wor":               "wordcount",
 		"subm":                      "submit",
 		"submit --dep":              "--deploy-mode",
 		"submit wc.so -arch":        "-archives",
@@ -38,7 +39,7 @@ func TestCompletions(t *testing.T) {
 		"submit wc":                 "",
 		"no-such-command --options": "",
 	} {
-		if got := strings.Join(completions(commands, strings.Fields(line)), " "); got != want {
+		if got := strings.Join(completions(newApp().Commands, strings.Fields(line)), " "); got != want {
 			t.Errorf("%q gave %q, want %q", line, got, want)
 		}
 	}

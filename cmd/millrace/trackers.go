@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"github.com/urfave/cli/v2"
+
 	"github.com/millrace-project/millrace/internal/daemon"
 	"github.com/millrace-project/millrace/internal/events"
 	"github.com/millrace-project/millrace/internal/transport"
@@ -11,8 +13,8 @@ import (
 	"github.com/millrace-project/millrace/tasktracker"
 )
 
-func init() {
-	register(
+func trackerDaemons() []*cli.Command {
+	return []*cli.Command{
 		siteCommand(daemon.JobTracker, "run the cluster's scheduler",
 			`Listens at mapreduce.jobtracker.address, and makes the cluster's secret if there is none.
 Programs that are running when it stops go on once it is back.
@@ -25,7 +27,7 @@ It needs a copy of the jobtracker's secret file.
 
 Example:
    millrace tasktracker -jt 127.0.0.1:8021 -D millrace.daemon.host=127.0.0.2`, tasktracker.Run),
-	)
+	}
 }
 
 func runJobTracker(ctx context.Context, d *daemon.Daemon, site *web.Site) error {

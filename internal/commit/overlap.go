@@ -40,7 +40,7 @@ func findInputs(ctx context.Context, c *conf.Conf, out output, spec Spec) ([]inp
 	for _, given := range spec.Inputs {
 		fsys, pattern, err := dfs.Resolve(ctx, c, given)
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot check the input: %w", err)
 		}
 		if !dfs.SameStore(ctx, fsys, out.fsys, out.name) {
 			continue

@@ -70,13 +70,13 @@ func masterAddress(c *conf.Conf, role Role) (host string, port int, err error) {
 		host, portText, _ := net.SplitHostPort(address)
 		port, err := strconv.ParseUint(portText, 10, 16)
 		if err != nil || host == "" {
-			return "", 0, fmt.Errorf("%s is %q, but a %s needs the jobtracker's HOST:PORT: pass -jt 127.0.0.1:8021, or set MILLRACE_CONF_DIR", conf.JobTracker.Key, address, role)
+			return "", 0, fmt.Errorf("%s is %q, but a %s needs HOST:PORT: pass -jt 127.0.0.1:8021, or set MILLRACE_CONF_DIR (millrace setup DIR writes one)", conf.JobTracker.Key, address, role)
 		}
 		return host, int(port), nil
 	}
 	uri, err := url.Parse(conf.DefaultFS.Get(c))
 	if err != nil || uri.Scheme != "hdfs" || uri.Hostname() == "" {
-		return "", 0, fmt.Errorf("%s is %q, but a %s needs hdfs://HOST:PORT: pass -fs hdfs://127.0.0.1:8020, or set MILLRACE_CONF_DIR", conf.DefaultFS.Key, conf.DefaultFS.Get(c), role)
+		return "", 0, fmt.Errorf("%s is %q, but a %s needs hdfs://HOST:PORT: pass -fs hdfs://127.0.0.1:8020, or set MILLRACE_CONF_DIR (millrace setup DIR writes one)", conf.DefaultFS.Key, conf.DefaultFS.Get(c), role)
 	}
 	if uri.Port() == "" {
 		return uri.Hostname(), 8020, nil // Hadoop's default.

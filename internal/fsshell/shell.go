@@ -148,7 +148,7 @@ func Help() string {
 	for _, c := range commands() {
 		fmt.Fprintf(&text, "  -%s %s\n", c.name, c.synopsis)
 	}
-	text.WriteString("\nPaths may be globs. For more on a command, run: millrace fs -help ls\n")
+	text.WriteString("\nPaths may be globs. For more on a command, run: millrace fs -help ls\n\nExample: millrace fs -put books /data\n")
 	return text.String()
 }
 

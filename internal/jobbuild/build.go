@@ -15,13 +15,14 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/zeebo/xxh3"
 )
 
 // A Builder runs the go command, and keeps what it makes in the user's cache directory.
 type Builder struct {
-	// Log gets the compiler's messages, and warnings.
+	// Log gets the compiler's messages, and warnings. It must be safe for concurrent use.
 	Log io.Writer
 	// SkipCheck turns off the source check.
 	SkipCheck bool
@@ -66,6 +67,10 @@ func (b Builder) Build(ctx context.Context, dir string, form Form, platform Plat
 	}
 	defer unlock()
 	output := filepath.Join(cache, name)
+	notice := time.AfterFunc(5*time.Second, func() {
+		fmt.Fprintf(b.Log, "millrace: building %s; the first build also compiles the framework\n", name)
+	})
+	defer notice.Stop()
 	if err := b.goBuild(ctx, dir, output, flags, env); err != nil {
 		return nil, fmt.Errorf("building %s: %w", dir, err)
 	}

@@ -16,8 +16,6 @@ import (
 // Help describes the command's flags.
 const Help = `Runs a Hadoop Streaming job, whose mapper and reducer are programs that read and print lines.
 
-  millrace streaming -files map.py,reduce.py -input books -output counts -mapper map.py -reducer reduce.py
-
   -input PATH           a file, directory or glob; may be repeated
   -output DIR           must not exist
   -mapper COMMAND       run without a shell; or Hadoop's IdentityMapper or FieldSelectionMapReduce
@@ -37,7 +35,10 @@ const Help = `Runs a Hadoop Streaming job, whose mapper and reducer are programs
   -D KEY=VALUE          (also -jobconf); -conf FILE, -fs URI and -jt ADDRESS are Hadoop's too
 
 The exit status is 0 for success, 1 for bad arguments or a failed job, 3 for a bad setting,
-5 if the job could not start, and 6 if it was interrupted.`
+5 if the job could not start, and 6 if it was interrupted.
+
+Example:
+  millrace streaming -files map.py,reduce.py -input books -output counts -mapper map.py -reducer reduce.py`
 
 // Hadoop's exit statuses.
 const (

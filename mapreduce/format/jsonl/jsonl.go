@@ -136,6 +136,9 @@ func explain[T any](line string, cause error) error {
 
 // Write is the format of JSON Lines files. The keys of maps are sorted.
 func Write[T any](w io.Writer) mapreduce.Encoder[T] {
+	if err := fields.CheckJSON(reflect.TypeFor[T]()); err != nil {
+		return format.Failed[T](fmt.Errorf("cannot write JSON Lines: %w", err))
+	}
 	variable := new(T) // Passing its address saves an allocation for each record.
 	return format.Appending(w, format.Heading{Extension: ".jsonl"}, func(dst []byte, record T) ([]byte, error) {
 		*variable = record

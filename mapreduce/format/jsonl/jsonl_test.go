@@ -5,8 +5,11 @@ import (
 	"time"
 
 	ft "github.com/millrace-project/millrace/internal/formattest"
+	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/format"
 	"github.com/millrace-project/millrace/mapreduce/format/jsonl"
+	"github.com/millrace-project/millrace/mapreduce/mrtest"
+	"github.com/millrace-project/millrace/rdd"
 )
 
 type event struct {
@@ -66,4 +69,19 @@ func TestBadLines(t *testing.T) {
 func TestFieldsFromDirectories(t *testing.T) {
 	dir := ft.Dir(t, map[string]string{"day=3/user=u/f": "{}\n{\"day\":4}\n{\"user\":\"v\"}\n"})
 	ft.Expect(t, jsonl.Read[event](dir), []event{{User: "u", Day: new(3)}, {User: "u", Day: new(4)}, {User: "v", Day: new(3)}})
+}
+
+func TestNoValueIsWrittenAsNothing(t *testing.T) {
+	d, dir := mrtest.Driver(t), t.TempDir()
+	type hidden struct{ n int }
+	_, err := rdd.Parallelize(d, []rdd.Pair[string, []hidden]{{Value: []hidden{{1}}}}).Save(mapreduce.Dest{Path: dir + "/hidden"}, jsonl.Write)
+	ft.Mentions(t, err, "hidden has no exported field")
+
+	days := rdd.Parallelize(d, []rdd.Pair[struct{}, time.Time]{{}, {Value: time.Date(2027, 1, 2, 0, 0, 0, 0, time.UTC)}})
+	_, err = rdd.GroupByKey(days).Save(mapreduce.Dest{Path: dir + "/groups"}, jsonl.Write)
+	ft.Must(t, err)
+	ft.Expect(t, format.Text(dir+"/groups"), []string{`{"Key":{},"Value":["0001-01-01T00:00:00Z","2027-01-02T00:00:00Z"]}`})
+
+	_, err = rdd.GroupBy(rdd.Parallelize(d, []hidden{{1}}), func(h hidden) int { return h.n }).Save(mapreduce.Dest{Path: dir + "/both"}, jsonl.Write)
+	ft.Mentions(t, err, "hidden has no exported field")
 }

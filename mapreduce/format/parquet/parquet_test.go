@@ -136,6 +136,9 @@ func TestMismatches(t *testing.T) {
 	}
 	_, err = mapreduce.Copy(mrtest.Input(dated{})).Save(mrtest.Driver(t), mapreduce.Dest{Path: t.TempDir() + "/out"}, parquet.Write)
 	ft.Mentions(t, err, "days since 1970")
+	type hidden struct{ n int }
+	_, err = mapreduce.Copy(mrtest.Input(mapreduce.NewPair("a", []hidden{{1}}))).Save(mrtest.Driver(t), mapreduce.Dest{Path: t.TempDir() + "/out"}, parquet.Write)
+	ft.Mentions(t, err, "hidden has no exported field")
 }
 
 func TestChangedPagesAreCaught(t *testing.T) {

@@ -66,6 +66,11 @@ func newEncoder[T any](w io.Writer, o Options) (e *encoder[T], err error) {
 	if _, err := fields.Of(reflect.ValueOf(new(T)).Elem(), tagKey); err != nil {
 		return nil, err
 	}
+	if err := fields.CheckVisible(reflect.TypeFor[T](), tagKey, func(t reflect.Type, tag string) bool {
+		return t == reflect.TypeFor[time.Time]() || strings.Contains(tag, ",json")
+	}); err != nil {
+		return nil, err
+	}
 	// These are the page format and the encodings that every reader knows.
 	tags := tagger{options: []pq.WriterOption{
 		pq.Compression(packer), pq.DataPageVersion(1), pq.DefaultEncodingFor(pq.ByteArray, &pq.RLEDictionary), pq.DictionaryMaxBytes(1 << 20),
