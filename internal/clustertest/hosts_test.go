@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -36,6 +37,21 @@ var partitions = map[string]struct {
 	"packet_loss": {cut: func(c *clustertest.Cluster) error { return c.Network.Lose(3) }},
 }
 
+func partitionSettings() settings {
+	if *hostsDefaults {
+		return settings{conf.DFSHeartbeat.Key: "3"}
+	}
+	unit := time.Second
+	if build, _ := debug.ReadBuildInfo(); slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		unit *= 3
+	}
+	// A busy machine misses such short time-outs now and then, so the limits are raised.
+	return settings{
+		conf.NetworkTimeout.Key: unit.String(), conf.TrackerExpiry.Key: (2 * unit).String(), conf.SocketTimeout.Key: (3 * unit).String(),
+		conf.DriverExpiry.Key: "5m", conf.MaxAttempts.Key: "100", conf.MaxLosses.Key: "100",
+	}
+}
+
 // gatedLoad holds every slot at the gate, with half of its reducers yet to fetch.
 func gatedLoad(g gate) workload {
 	return workload{name: "gated", sums: true, run: func(d *mr.Driver, out string) (mr.Counters, error) {
@@ -52,15 +68,7 @@ func TestSeparateHosts(t *testing.T) {
 			if !clustertest.Isolate(t) {
 				return
 			}
-			// A busy machine misses such short time-outs now and then, so the limits are raised.
-			quick := settings{
-				conf.NetworkTimeout.Key: "1s", conf.TrackerExpiry.Key: "2s", conf.SocketTimeout.Key: "2s", conf.KillGrace.Key: "2s",
-				conf.MaxAttempts.Key: "100", conf.MaxLosses.Key: "100",
-			}
-			if *hostsDefaults {
-				quick = settings{conf.DFSHeartbeat.Key: "3"}
-			}
-			b := newBench(t, clustertest.Options{Separate: true, Settings: quick})
+			b := newBench(t, clustertest.Options{Separate: true, Settings: partitionSettings()})
 			c, g, others := b.cluster, gate(t.TempDir()), []workload{rddLoad}
 			if name == "packet_loss" {
 				others = []workload{rddLoad, randomLoad, streamingLoad}

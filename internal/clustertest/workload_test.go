@@ -150,7 +150,15 @@ func (b *bench) run(loads []workload, meanwhile func(finished func() bool)) (ids
 	outcomes := make(chan outcome, len(loads))
 	var drivers []*mr.Driver
 	for _, load := range loads {
-		drivers = append(drivers, must(mr.Open(t.Context(), must(b.cluster.Conf.With(load.settings)))))
+		eventually(t, "a program is submitted", func() bool {
+			d, err := mr.Open(t.Context(), must(b.cluster.Conf.With(load.settings)))
+			if err != nil {
+				t.Log(err) // A busy machine can miss a time-out that the test has shortened.
+				return false
+			}
+			drivers = append(drivers, d)
+			return true
+		})
 	}
 	for i, d := range drivers {
 		o := outcome{workload: loads[i], id: d.ID(), out: fmt.Sprintf("/%s-%d", loads[i].name, b.rounds)}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,7 @@ const (
 type batchingConn struct {
 	net.Conn
 	reader *bufio.Reader
+	heard  atomic.Bool // Set by each read.
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -35,7 +37,11 @@ func newBatchingConn(conn net.Conn) *batchingConn {
 // readAhead enlarges the read buffer. No read may be in progress.
 func (c *batchingConn) readAhead(size int) { c.reader = bufio.NewReaderSize(c.reader, size) }
 
-func (c *batchingConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c *batchingConn) Read(p []byte) (int, error) {
+	n, err := c.reader.Read(p)
+	c.heard.Store(true)
+	return n, err
+}
 
 func (c *batchingConn) Write(p []byte) (int, error) {
 	c.mu.Lock()

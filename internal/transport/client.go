@@ -23,7 +23,7 @@ const MaxBulkStreams = 256
 type Client struct {
 	// Dial may be replaced before first use, as by tests without sockets.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
-	// Timeout is how long a server may leave a new connection or a ping unanswered. If it is
+	// Timeout is how long a server may take to accept a connection, or be silent on one. If it is
 	// set, before first use, it replaces the default of 30 seconds.
 	Timeout time.Duration
 

@@ -28,7 +28,7 @@
 //
 // A client keeps two connections to each address, so that [Bulk] streams never delay the
 // rest. It dials again after a connection is lost, but never repeats a call. A peer that
-// stops answering pings is dropped within about 40 seconds; see [Client.Timeout].
+// falls silent is dropped within about 40 seconds; see [Client.Timeout].
 //
 // # Messages
 //

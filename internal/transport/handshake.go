@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -22,6 +23,7 @@ var thisRelease = hello{Oldest: 1, Newest: 1}
 
 const (
 	defaultTimeout = 30 * time.Second
+	pings          = 3 // In each time-out.
 	controlWindow  = 1 << 20
 	bulkWindow     = 2 << 20
 )
@@ -68,13 +70,37 @@ func establish(raw net.Conn, config *tls.Config, ours hello, isClient bool, time
 
 	options := yamux.DefaultConfig()
 	options.LogOutput = io.Discard
-	options.KeepAliveInterval = timeout / 3
-	options.ConnectionWriteTimeout = timeout // Also the wait for a ping's answer.
-	options.StreamCloseTimeout = 0           // It would drop data that a slow reader has yet to take.
+	options.EnableKeepAlive = false
+	options.ConnectionWriteTimeout = max(timeout, defaultTimeout)
+	options.StreamCloseTimeout = 0 // It would drop data that a slow reader has yet to take.
 	options.MaxStreamWindowSize = controlWindow
 	if ours.Bulk || theirs.Bulk {
 		options.MaxStreamWindowSize = bulkWindow
 		batched.readAhead(maxBatch)
 	}
-	return multiplex(conn, options)
+	session, err := multiplex(conn, options)
+	if err == nil {
+		go keepAlive(session, &batched.heard, time.Tick(max(timeout/pings, time.Millisecond)))
+	}
+	return session, err
+}
+
+// keepAlive closes a session on which nothing has arrived for some pings. Unlike yamux's own, it
+// takes any byte as a sign of life, since on a slow link an answer queues behind the data. And
+// it counts ticks, so time in which this process was frozen is not held against the peer.
+func keepAlive(session *yamux.Session, heard *atomic.Bool, ticks <-chan time.Time) {
+	for silent := 0; ; {
+		select {
+		case <-session.CloseChan():
+			return
+		case <-ticks:
+		}
+		if heard.Swap(false) {
+			silent = 0
+		} else if silent++; silent == pings {
+			session.Close()
+			return
+		}
+		go func() { _, _ = session.Ping() }() // Its answer sets heard.
+	}
 }
