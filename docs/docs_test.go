@@ -1,12 +1,11 @@
-// Package docs_test keeps the manual true: its programs run, its links lead somewhere, and its
-// list of settings is the declared one.
+// Package docs_test keeps the manual true: its code compiles, its programs run, its links lead
+// somewhere, and its list of settings is the declared one. Package internal/installtest runs its shell blocks.
 package docs_test
 
 import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -87,51 +86,5 @@ func TestLinksAndSettingsExist(t *testing.T) {
 		if filepath.Dir(page) == "." && !strings.Contains(readme, "(docs/"+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
-	}
-}
-
-// run runs a command in the checkout, with its state in dir.
-func run(t *testing.T, dir string, args ...string) string {
-	t.Helper()
-	write(t, dir+"/core-site.xml", "<configuration><property><name>hadoop.tmp.dir</name><value>"+dir+"/state</value></property></configuration>")
-	var stderr strings.Builder
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.Env = "..", &stderr, append(os.Environ(), "MILLRACE_CONF_DIR="+dir)
-	stdout, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%v: %v\n%s", args, err, &stderr)
-	}
-	return string(stdout)
-}
-
-func TestProgramsRun(t *testing.T) {
-	want := map[string]string{
-		"../README.md": "10\t1\n9\t1\ncart\t1\nhome\t1\nu\t2\n",
-		"jobs.md":      "u\thome > cart\n",
-		"rdd.md":       "[{u 2} ",
-	}
-	for page, want := range want {
-		dir := t.TempDir()
-		program := regexp.MustCompile("(?s)```go\n(package main\n.*?)```").FindStringSubmatch(read(t, page))
-		write(t, dir+"/main.go", program[1])
-		write(t, dir+"/in", "u 10 cart\nu 9 home\n")
-		got := run(t, dir, "go", "run", dir+"/main.go", dir+"/in", dir+"/out")
-		if got == "" {
-			got = read(t, dir+"/out/part-r-00000")
-		}
-		if !strings.HasPrefix(got, want) {
-			t.Errorf("%s: got %q, want %q", page, got, want)
-		}
-	}
-}
-
-func TestTheREADMEsCommandRuns(t *testing.T) {
-	dir := t.TempDir()
-	args := strings.Fields(regexp.MustCompile("```sh\n([^#\n]*)").FindStringSubmatch(read(t, "../README.md"))[1])
-	args[len(args)-1] = filepath.Join(dir, args[len(args)-1])
-	run(t, dir, args...)
-	want := fmt.Sprintf("\nLicensor\t%d\n", len(regexp.MustCompile(`\sLicensor\s`).FindAllString(read(t, "../LICENSE"), -1)))
-	if !strings.Contains(read(t, args[len(args)-1]+"/part-r-00000"), want) {
-		t.Errorf("the counts lack %q", want)
 	}
 }

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -22,6 +20,7 @@ import (
 	"time"
 
 	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/internal/testport"
 )
 
 // binDir holds millrace and job.
@@ -68,25 +67,6 @@ func eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-var nextPort = struct {
-	sync.Mutex
-	n int
-}{n: os.Getpid() % 300 * 32}
-
-// freePort avoids the range from which the system picks ports, so that the port stays free.
-func freePort() string {
-	nextPort.Lock()
-	defer nextPort.Unlock()
-	for {
-		nextPort.n++
-		port := strconv.Itoa(21000 + nextPort.n)
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			listener.Close()
-			return port
-		}
-	}
-}
-
 // A rig is a user with a home directory and settings of their own.
 type rig struct {
 	t    testing.TB
@@ -105,7 +85,7 @@ func newCluster(t testing.TB, workers string, changes map[string]string) rig {
 	must(t, err)
 	settings := shipped.Values()
 	for _, key := range []string{conf.JobTracker.Key, conf.DefaultFS.Key} {
-		settings[key] = regexp.MustCompile(`\d+$`).ReplaceAllString(settings[key], freePort())
+		settings[key] = regexp.MustCompile(`\d+$`).ReplaceAllString(settings[key], testport.Reserve(t))
 	}
 	for _, port := range []conf.Setting[int]{
 		conf.JobTrackerWebPort, conf.TaskTrackerWebPort, conf.NameNodeWebPort, conf.DataNodeWebPort, conf.TrackerPort, conf.DataNodePort,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/internal/launch"
+	"github.com/millrace-project/millrace/internal/testport"
 )
 
 const threeHosts = "127.0.0.1\n127.0.0.2\n127.0.0.3\n"
@@ -92,7 +93,7 @@ func startSSHD(t *testing.T) (command string, homes []string) {
 	if _, err := exec.LookPath(sshd); err != nil {
 		t.Skip("needs OpenSSH's sshd")
 	}
-	r, port := newRig(t, nil), freePort()
+	r, port := newRig(t, nil), testport.Reserve(t)
 	r.run("ssh-keygen -q -t ed25519 -N '' -f key", 0)
 	r.write("known_hosts", "* "+r.run("cat key.pub", 0))
 	config := fmt.Sprintf("Port %s\nListenAddress 127.0.0.1\nListenAddress 127.0.0.2\nHostKey %[2]s/key\nAuthorizedKeysFile %[2]s/key.pub\n"+

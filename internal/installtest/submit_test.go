@@ -47,7 +47,7 @@ func TestOtherBuilds(t *testing.T) {
 	u.counts("millrace submit other.so")
 	u.counts("PATH=$HOME/bin millrace submit other.so")
 
-	u.ok("sed -i 's/Run/run/' moved/main.go; cd moved; go build -buildmode=plugin -o ../norun.so")
+	u.ok("mv moved wc; sed -i 's/Run/run/' wc/main.go; cd wc; go build -buildmode=plugin -o ../norun.so")
 	u.fails("millrace submit norun.so", 1, "exports no Run")
-	u.fails("millrace build moved", 1, "has no Run")
+	u.fails("millrace build wc", 1, "has no Run")
 }

@@ -2,15 +2,33 @@ package installtest
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/millrace-project/millrace/conf"
+	"github.com/millrace-project/millrace/internal/testport"
 )
 
 const checkout = "../.."
+
+// scratch holds the checkout's binary, and the home directory of each user in turn. The go command's
+// cache knows a package by its path, so in one place the jobs' copies of the framework are compiled once.
+var scratch string
+
+func TestMain(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "millrace-install"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(scratch)
+	m.Run()
+}
 
 // A user has an empty home directory, and shares only the go command's caches with the test.
 type user struct {
@@ -26,8 +44,18 @@ func newUser(t *testing.T) *user {
 	if err != nil || values[0] != "1" || runtime.GOOS != "linux" {
 		t.Skip("needs Linux, the go command and a C compiler")
 	}
-	u := &user{T: t, home: t.TempDir()}
-	u.env = []string{"HOME=" + u.home, "PATH=" + u.path("bin") + ":" + os.Getenv("PATH")}
+	u := &user{T: t, home: filepath.Join(scratch, "home")}
+	source, err := filepath.Abs(checkout)
+	if err := errors.Join(err, os.Mkdir(u.home, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		u.run("test ! -e conf || scripts/stop-all.sh")
+		if err := os.RemoveAll(u.home); err != nil {
+			t.Error(err)
+		}
+	})
+	u.env = []string{"CHECKOUT=" + source, "HOME=" + u.home, "PATH=" + u.path("bin") + ":" + os.Getenv("PATH")}
 	for i := 1; i < len(names); i++ {
 		u.env = append(u.env, names[i]+"="+values[i])
 	}
@@ -90,12 +118,29 @@ func (u *user) counts(command string) {
 	u.prints("rm -rf out; "+command+" in.txt out; sort out/part-*", wantCounts)
 }
 
+var buildOnce = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-o", scratch, checkout+"/cmd/millrace").CombinedOutput()
+})
+
 // buildMillrace puts the checkout's binary on the user's PATH.
 func (u *user) buildMillrace() {
 	u.Helper()
-	if output, err := exec.Command("go", "build", "-o", u.path("bin/millrace"), checkout+"/cmd/millrace").CombinedOutput(); err != nil {
+	if output, err := buildOnce(); err != nil {
 		u.Fatalf("%v\n%s", err, output)
 	}
+	u.ok("mkdir bin; ln ../millrace bin")
+}
+
+// useFreePorts edits the shipped settings, so that tests can run side by side.
+func (u *user) useFreePorts() {
+	var properties string
+	for _, setting := range conf.Declarations() {
+		if strings.HasPrefix(setting.Key, "millrace.") && strings.HasSuffix(setting.Key, ".port") {
+			properties += "<property><name>" + setting.Key + "</name><value>0</value></property>"
+		}
+	}
+	u.ok(fmt.Sprintf(`sed -i 's/:8020/:%s/; s/:8021/:%s/' conf/*.xml; sed -i 's#</configuration>#%s&#' conf/core-site.xml`,
+		testport.Reserve(u), testport.Reserve(u), properties))
 }
 
 func needsPatience(t *testing.T) {
