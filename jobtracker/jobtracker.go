@@ -6,6 +6,8 @@
 //
 // Little is durable: the epoch, each program's status and logs, and the files that programs
 // bring. After a restart, drivers replay the rest.
+//
+// Run it as "millrace jobtracker". Its Go API is for that command, and may change.
 package jobtracker
 
 import (

@@ -4,6 +4,8 @@
 //
 // When the jobtracker is lost, attempts are killed, but executors and files stay, so that
 // programs go on from where they were once it is back.
+//
+// Run it as "millrace tasktracker". Its Go API is for that command, and may change.
 package tasktracker
 
 import (

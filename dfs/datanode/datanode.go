@@ -1,6 +1,8 @@
 // Package datanode is the worker of Millrace's HDFS. It stores replicas, serves Hadoop's data
 // transfer protocol and the datanode's part of Hadoop IPC on one port, and does what the
 // namenode orders.
+//
+// Run it as "millrace datanode". Its Go API is for that command, and may change.
 package datanode
 
 import (

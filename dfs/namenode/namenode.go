@@ -10,6 +10,8 @@
 //
 // One lock guards the namespace and the replicas. It is never held while waiting for a disk
 // or a peer, and readers see only what is durable.
+//
+// Run it as "millrace namenode". Its Go API is for that command, and may change.
 package namenode
 
 import (
