@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/millrace-project/millrace/internal/protocol"
-	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/internal/transport"
 )
 
@@ -38,8 +37,8 @@ func (t *tracker) serveFetch(ctx context.Context, stream *transport.Stream[struc
 	if dirs == nil {
 		return fmt.Errorf("this tasktracker has nothing of %s", fetch.Program)
 	}
-	if errands == nil || shuffle.OnDisk(dirs, fetch.Request) {
-		return shuffle.ServeDirs(dirs, stream, fetch.Request)
+	if errands == nil || t.outputs.CanServe(dirs, fetch.Request) {
+		return t.outputs.Serve(dirs, stream, fetch.Request)
 	}
 	return runErrand(ctx, errands, protocol.Errand{Fetch: &fetch.Request}, stream)
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/millrace-project/millrace/internal/runner"
 	"github.com/millrace-project/millrace/internal/scheduler"
 	"github.com/millrace-project/millrace/internal/scratch"
+	"github.com/millrace-project/millrace/internal/shuffle"
 	"github.com/millrace-project/millrace/internal/transport"
 )
 
@@ -36,6 +37,7 @@ type tracker struct {
 	client    *transport.Client
 	space     *scratch.Space
 	artifacts *artifact.Store
+	outputs   shuffle.Files
 	// children counts the goroutines that look after processes and delete files.
 	children sync.WaitGroup
 

@@ -74,10 +74,7 @@ func (f *fetch) fail(index int, err error) {
 
 func (f *fetch) local(index int) {
 	f.env.Tick()
-	out, err := f.env.Store.find(Name{Stage: f.stage, Attempt: f.outputs[index].Attempt})
-	if err != nil {
-		f.fail(index, err)
-	}
+	out := f.env.Store.find(Name{Stage: f.stage, Attempt: f.outputs[index].Attempt})
 	s, size := f.env.segment(out, f.partition, func(err error) { f.fail(index, err) })
 	if size == 0 {
 		return

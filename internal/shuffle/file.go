@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -57,9 +56,24 @@ func entryChecksum(entry []byte, partition int) uint32 {
 	return checksum(entry, binary.LittleEndian.AppendUint32(nil, uint32(partition)))
 }
 
+// find returns an output of this host. If the Store does not know it, an earlier executor may have left its file.
+func (s *Store) find(name Name) output {
+	if out, ok := s.get(name); ok {
+		return out
+	}
+	return output{name: name}
+}
+
+func (s *Store) open(out output) (*sharedFile, error) {
+	if out.name.Stage == 0 {
+		return s.files.openPath(out.path)
+	}
+	return s.files.open(s.dirs, out.name)
+}
+
 // openSegment opens an output's file, and finds a partition in it.
-func openSegment(path string, partition int) (*os.File, extent, error) {
-	file, err := os.Open(path)
+func (s *Store) openSegment(out output, partition int) (*sharedFile, extent, error) {
+	file, err := s.open(out)
 	if err != nil {
 		return nil, extent{}, err
 	}
@@ -70,52 +84,41 @@ func openSegment(path string, partition int) (*os.File, extent, error) {
 	}
 	if err != nil {
 		_ = file.Close()
-		return nil, extent{}, fmt.Errorf("%s: %w", path, err)
+		return nil, extent{}, fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	return file, extent{int64(binary.LittleEndian.Uint64(entry)), int64(binary.LittleEndian.Uint64(entry[8:]))}, nil
 }
 
-// find looks on disk for shuffle output, which an earlier executor may have written.
-func (s *Store) find(name Name) (output, error) {
-	if out, ok := s.get(name); ok {
-		return out, nil
-	}
-	for _, dir := range s.dirs {
-		path := filepath.Join(dir, name.String())
-		if _, err := os.Stat(path); err == nil {
-			return output{name: name, path: path}, nil
-		}
-	}
-	return output{}, fmt.Errorf("%s: %w", name, fs.ErrNotExist)
-}
-
 // segment returns a partition of an output of this host, and its size. fail must not return.
 func (e *Env) segment(out output, partition int, fail func(error)) (segment, int64) {
-	if out.path == "" {
+	if out.partitions != nil {
 		frames := out.partitions[partition]
 		return segment{frames: preloaded(framesOf(frames)), resident: true}, encodedSize(frames)
 	}
-	file, at, err := openSegment(out.path, partition)
+	file, at, err := e.Store.openSegment(out, partition)
 	if err != nil {
 		fail(err)
 	}
 	// It is opened again when its turn comes, since a reducer may have thousands.
 	_ = file.Close()
 	var frames Frames
+	var use struct{ *sharedFile } // Tracked by its own address, since a task may read one file twice at once.
 	return segment{frames: func() []byte {
 		if at.length == 0 {
 			return nil
 		}
 		if frames == nil {
-			if file, err = os.Open(out.path); err != nil {
+			if file, err = e.Store.open(out); err != nil {
 				fail(err)
 			}
-			e.track(file)
-			frames = readFrames(at.in(file), at.length, func(err error) { fail(fmt.Errorf("%s: %w", out.path, err)) })
+			use.sharedFile = file
+			e.track(&use)
+			frames = readFrames(at.in(file), at.length, func(err error) { fail(fmt.Errorf("%s: %w", file.Name(), err)) })
 		}
 		frame := frames()
 		if frame == nil {
-			e.close(file)
+			e.close(&use)
+			at.length = 0
 		}
 		return frame
 	}}, at.length

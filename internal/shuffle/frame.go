@@ -111,6 +111,8 @@ type frameReader struct {
 	r      io.Reader
 	left   int64
 	header []byte
+	// small is the rest of a segment that was read at once.
+	small []byte
 }
 
 // next returns nil at the end. It reads each header along with the frame before it.
@@ -152,7 +154,17 @@ func (f *frameReader) read(n int64) ([]byte, error) {
 	if n > f.left {
 		return nil, ErrCorrupt
 	}
-	f.left -= n
+	if f.small == nil && f.left <= frameSize {
+		f.small = make([]byte, f.left)
+		if err := readFull(f.r, f.small); err != nil {
+			return nil, err
+		}
+	}
+	if f.left -= n; f.small != nil {
+		data := f.small[:n:n]
+		f.small = f.small[n:]
+		return data, nil
+	}
 	data := make([]byte, n)
 	return data, readFull(f.r, data)
 }

@@ -35,16 +35,13 @@ func (s *Store) Serve(w io.Writer, r Request) error {
 }
 
 func (s *Store) serveSegment(stream *frameWriter, name Name, partition int) error {
-	out, err := s.find(name)
-	if err != nil {
-		return err
-	}
+	out := s.find(name)
 	announce := func(length int64) {
 		header := binary.LittleEndian.AppendUint64(nil, uint64(length))
 		_, _ = stream.Write(binary.LittleEndian.AppendUint32(header, checksum(header, nil))) // Flush reports it.
 	}
-	if out.path != "" {
-		file, at, err := openSegment(out.path, partition)
+	if out.partitions == nil {
+		file, at, err := s.openSegment(out, partition)
 		if err != nil {
 			return err
 		}
@@ -65,16 +62,19 @@ func (s *Store) serveSegment(stream *frameWriter, name Name, partition int) erro
 	return nil
 }
 
-// ServeDirs is [Store.Serve] for a process that has only the files.
-func ServeDirs(dirs []string, w io.Writer, r Request) error { return NewStore(0, dirs).Serve(w, r) }
+// Serve is [Store.Serve] for a process that has only the files, in a program's directories.
+func (c *Files) Serve(dirs []string, w io.Writer, r Request) error {
+	return (&Store{dirs: dirs, files: c}).Serve(w, r)
+}
 
-// OnDisk reports whether [ServeDirs] can serve all of r.
-func OnDisk(dirs []string, r Request) bool {
-	s := NewStore(0, dirs)
+// CanServe reports whether all of r is in files.
+func (c *Files) CanServe(dirs []string, r Request) bool {
 	for _, attempt := range r.Attempts {
-		if _, err := s.find(Name{Stage: r.Stage, Attempt: attempt}); err != nil {
+		file, err := c.open(dirs, Name{Stage: r.Stage, Attempt: attempt})
+		if err != nil {
 			return false
 		}
+		_ = file.Close()
 	}
 	return true
 }

@@ -59,6 +59,7 @@ type Store struct {
 
 	dirs    []string
 	nextDir atomic.Uint32
+	files   *Files
 
 	mu      sync.Mutex
 	free    int64
@@ -69,7 +70,7 @@ type Store struct {
 
 // NewStore returns a Store that holds up to memory bytes, and writes the rest under dirs.
 func NewStore(memory int64, dirs []string) *Store {
-	return &Store{free: memory, dirs: dirs, outputs: map[owner]map[Name]*output{}}
+	return &Store{free: memory, dirs: dirs, files: new(Files), outputs: map[owner]map[Name]*output{}}
 }
 
 func (s *Store) put(out *output) {
