@@ -116,7 +116,33 @@ func parse[T any](line string, record *T, flags json.ParseFlags) error {
 	if err == nil && len(rest) > 0 {
 		return errors.New("more follows the line's value")
 	}
+	// The quick parser lets some integers wrap around.
+	if err == nil && hasLongInteger(line) {
+		if tooLarge, ok := errors.AsType[*standard.UnmarshalTypeError](standard.Unmarshal([]byte(line), new(T))); ok {
+			return tooLarge
+		}
+	}
 	return err
+}
+
+// hasLongInteger reports whether a line has as many digits in a row as 2^64, other than after a
+// point. It looks at few of the bytes of most lines.
+func hasLongInteger(line string) bool {
+	const digits = 20
+	for end := digits; end <= len(line); {
+		start := end
+		for start > end-digits && line[start-1]-'0' <= 9 {
+			start--
+		}
+		if start > end-digits {
+			end = start + digits
+		} else if start == 0 || line[start-1] != '.' && line[start-1]-'0' > 9 {
+			return true
+		} else {
+			end += digits
+		}
+	}
+	return false
 }
 
 // explain takes its wording from the standard parser, which names the field at fault.
