@@ -22,12 +22,13 @@ type binder struct {
 	field   fields.Field // The one being bound.
 }
 
-func (b *binder) open(group pq.RowGroup, metadata *meta.RowGroup) {
+func (b *binder) open(source *storage, group pq.RowGroup, metadata *meta.RowGroup) {
 	b.close()
 	chunks := group.ColumnChunks()
 	for _, c := range b.cursors {
-		useOwnLZ4(c.column, metadata.Columns[c.column.Index()].MetaData.Codec)
-		c.pages = chunks[c.column.Index()].Pages()
+		chunk := &metadata.Columns[c.column.Index()].MetaData
+		useOwnLZ4(c.column, chunk.Codec)
+		c.pages = chunks[c.column.Index()].(*pq.FileColumnChunk).PagesFrom(newChunkReader(source, chunk))
 	}
 }
 

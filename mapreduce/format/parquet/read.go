@@ -49,11 +49,16 @@ func (decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error 
 	var root rowReader
 	record, b := new(T), &binder{}
 	if err := source.guard(func() (err error) {
-		if file, err = pq.OpenFile(source, f.Size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(int(min(f.Size, 1<<20)))); err != nil {
+		if err = source.loadFooter(); err == nil {
+			file, err = pq.OpenFile(source, f.Size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(int(min(f.Size, 1<<20))))
+		}
+		if err != nil {
 			return fmt.Errorf("not a whole Parquet file: %w", err)
 		}
-		root, err = b.bindFields(reflect.ValueOf(record).Elem(), file.Root(), f.PartitionValues())
-		return err
+		if root, err = b.bindFields(reflect.ValueOf(record).Elem(), file.Root(), f.PartitionValues()); err != nil {
+			return err
+		}
+		return b.checkRows(file.Metadata())
 	}); err != nil {
 		return err
 	}
@@ -74,7 +79,7 @@ func (decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error 
 			rows := batch[:min(row-at, int64(len(batch)))]
 			if err := source.guard(func() error {
 				if at == first {
-					b.open(group, metadata)
+					b.open(source, group, metadata)
 				}
 				for j := range rows {
 					at++
@@ -104,10 +109,14 @@ func startOf(group *meta.RowGroup) int64 {
 // storage tells a failure to get a file's bytes, which may pass, from a fault in them.
 type storage struct {
 	file *format.File
+	tail []byte // The footer, to the end of the file.
 	err  error
 }
 
 func (s *storage) ReadAt(p []byte, offset int64) (int, error) {
+	if at := offset - (s.file.Size - int64(len(s.tail))); at >= 0 && at <= int64(len(s.tail)-len(p)) {
+		return copy(p, s.tail[at:]), nil
+	}
 	n, err := s.file.ReadAt(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) && offset >= 0 {
 		s.err = err
