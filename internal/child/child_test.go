@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -31,6 +32,24 @@ func TestLinesPassThrough(t *testing.T) {
 	out, err := run(t.Context(), Command{Args: []string{"cat"}}, n)
 	if err != nil || len(out) != n || out[0] != "line 0" || out[n-1] != fmt.Sprint("line ", n-1) {
 		t.Errorf("got %d lines, %v", len(out), err)
+	}
+}
+
+func TestALineOfAHundredMegabytesIsWhole(t *testing.T) {
+	out, err := run(t.Context(), shell("head -c 100000000 /dev/zero; echo; echo next"), 0)
+	if err != nil || len(out) != 2 || len(out[0]) != 100_000_000 {
+		t.Errorf("got %d lines, %v", len(out), err)
+	}
+}
+
+func TestEitherOutputCountsAsProgress(t *testing.T) {
+	for script, want := range map[string]bool{"echo a": true, "echo a >&2": true, "true": false} {
+		var told atomic.Bool
+		c := shell(script)
+		c.Progress = func() { told.Store(true) }
+		if _, err := run(t.Context(), c, 0); err != nil || told.Load() != want {
+			t.Errorf("%s: progress %t, %v", script, told.Load(), err)
+		}
 	}
 }
 

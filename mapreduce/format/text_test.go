@@ -2,6 +2,7 @@ package format_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -203,4 +204,27 @@ func TestALineEndCannotSplitARowOfTSV(t *testing.T) {
 			t.Errorf("Separated wrote %q", got)
 		}
 	}
+}
+
+func TestHundredsOfMembersLargerThanASplit(t *testing.T) {
+	const bzip2 = "BZh91AY&SY\x63\x3e\xd6\xe2\x00\x00\x00\xc1\x00\x00\x10\x20\x00\x20\x00\x21\x00\x82\xb1\x77\x24\x53\x85\x09\x06\x33\xed\x6e\x20"
+	for name, member := range map[string]string{"f.gz": packed(t, "gzip", "a\n"), "f.bz2": bzip2} {
+		ft.Expect(t, format.Text(ft.File(t, name, strings.Repeat(member, 300))), slices.Repeat([]string{"a"}, 300), ft.SplitSize(1000))
+	}
+}
+
+// elsewhere has a file that the driver finds and its tasks do not.
+type elsewhere struct {
+	mapreduce.Input[string]
+	path string
+}
+
+func (e elsewhere) Splits(d *mapreduce.Driver, want int) ([]mapreduce.Split, error) {
+	splits, err := e.Input.Splits(d, want)
+	return splits, errors.Join(err, os.Remove(e.path))
+}
+
+func TestAFileThatOnlyTheDriverHasIsAnError(t *testing.T) {
+	path := ft.File(t, "f", "a\n")
+	ft.ExpectError(t, elsewhere{format.Text(path), path}, []string{path, "not on every host"})
 }
