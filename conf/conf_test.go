@@ -89,8 +89,9 @@ func TestWriteExact(t *testing.T) {
 func TestIsSecret(t *testing.T) {
 	for want, keys := range map[bool]string{
 		true: `fs.s3a.secret.key fs.s3a.access.key fs.s3a.session.token millrace.kerberos.credentials fs.azure.account.key.x
-			--api-token PGPASSWORD -Dpassword dbPasswordFile secretkey awsSecretAccessKey GITHUB_TOKEN password2`,
-		false: "max.tokens tokenizer maxTokens text.tokenizer.class secretary sort.key",
+			--api-token PGPASSWORD -Dpassword dbPasswordFile secretkey awsSecretAccessKey GITHUB_TOKEN password2
+			api.key apiKey MY_API_KEY db.passwd ssh.passphrase private-key AWS_ACCESS_KEY_ID`,
+		false: "max.tokens tokenizer maxTokens text.tokenizer.class secretary sort.key token.min.length tokenSeparator",
 	} {
 		for _, key := range strings.Fields(keys) {
 			if IsSecret(key) != want {

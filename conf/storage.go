@@ -105,10 +105,13 @@ func umask(s string) (fs.FileMode, error) {
 var (
 	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
 	// A word may have a prefix, as PGPASSWORD and authtoken do. "tokens" are counted, not kept secret.
-	secretWord = regexp.MustCompile(`(secret(s|[a-z]*key)?|passwords?|credentials?|token|(access|encryption|account)\.keys?)([^a-z]|$)`)
+	secretWord = regexp.MustCompile(`(secret(s|[a-z]*key)?|pass(word|wd|phrase)s?|credentials?|token|(access|encryption|account|api|private)[._-]?keys?)([^a-z]|$)`)
+	// These end a key that is about a secret. To mask its 3 or its comma would garble every log.
+	aboutSecret = regexp.MustCompile(`[._-](enabled?|length|size|count|min|max|limit|lifetime|interval|timeout|ms|separator|delimiter|pattern|class|provider)$`)
 )
 
 // IsSecret reports whether a key's value must never be shown or logged.
 func IsSecret(key string) bool {
-	return secretWord.MatchString(strings.ToLower(camelHump.ReplaceAllString(key, "${1}_${2}")))
+	key = strings.ToLower(camelHump.ReplaceAllString(key, "${1}_${2}"))
+	return secretWord.MatchString(key) && !aboutSecret.MatchString(key)
 }

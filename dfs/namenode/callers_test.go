@@ -129,3 +129,15 @@ func TestFilesOfHosts(t *testing.T) {
 		}
 	}
 }
+
+func TestSecurityThatIsMissingIsRefused(t *testing.T) {
+	for key, value := range map[string]string{conf.Authentication.Key: "kerberos", conf.EncryptTransfer.Key: "true", conf.TransferProtection.Key: "privacy"} {
+		c, err := conf.New(map[string]string{key: value})
+		if err == nil {
+			_, err = readSettings(&daemon.Daemon{Conf: c})
+		}
+		if err == nil || !strings.Contains(err.Error(), key+" asks for") {
+			t.Errorf("%s gave %v", key, err)
+		}
+	}
+}

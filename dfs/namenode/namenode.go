@@ -27,6 +27,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,6 +87,16 @@ func readSettings(d *daemon.Daemon) (settings, error) {
 		uid: os.Getuid(), account: accountName(os.Getuid()), superGroup: conf.SuperGroup.Get(c), checkPermissions: conf.DFSPermissions.Get(c),
 		minBlockSize: max(conf.MinBlockSize.Get(c), 1), heartbeat: conf.DFSHeartbeat.Get(c),
 		softLimit: conf.LeaseSoftLimit.Get(c), hardLimit: conf.LeaseHardLimit.Get(c),
+	}
+	// To ignore one of these would leave an operator believing in a guard that is not there.
+	for key, asked := range map[string]bool{
+		conf.Authentication.Key:     !strings.EqualFold(conf.Authentication.Get(c), "simple"),
+		conf.EncryptTransfer.Key:    conf.EncryptTransfer.Get(c),
+		conf.TransferProtection.Key: conf.TransferProtection.Get(c) != "",
+	} {
+		if asked {
+			return s, fmt.Errorf("%s asks for Kerberos or protected transfer, which Millrace's HDFS does not have: remove the setting, or use Apache's servers", key)
+		}
 	}
 	s.deadAfter = 2*conf.DFSRecheck.Get(c) + 10*s.heartbeat
 	switch dirs := conf.NameDir.Get(c); len(dirs) {

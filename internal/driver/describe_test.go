@@ -26,7 +26,7 @@ func TestDescribeMasksSecretsAlone(t *testing.T) {
 
 func TestSecretsOfEveryLengthAndSpellingAreMasked(t *testing.T) {
 	c, err := conf.New(map[string]string{
-		"db.password": "x9z", "dfs.block.access.token.enable": "true", "empty.password": "",
+		"db.password": "x9z", "use.token": "true", "empty.password": "",
 		"db.url": "pg://me:inurl@host/db?user=me&password=inquery", "mapreduce.map.env": "A=b,API_TOKEN=inenv",
 	})
 	if err != nil {

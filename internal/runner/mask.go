@@ -45,7 +45,7 @@ func SecretValues(c *conf.Conf, secrets map[string]string) (values []string) {
 	return slices.DeleteFunc(slices.Compact(values), func(value string) bool { return value == "" })
 }
 
-// isSwitch spares the value of a setting such as dfs.block.access.token.enable.
+// isSwitch spares the value of a setting such as hadoop.security.token.service.use_ip.
 func isSwitch(value string) bool {
 	value = strings.ToLower(strings.TrimSpace(value))
 	return value == "true" || value == "false"
