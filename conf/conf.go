@@ -37,8 +37,10 @@ func (c *Conf) With(values map[string]string) (*Conf, error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(next.values)) {
-		value, _ := next.Lookup(key)
-		if err := check(key, value); err != nil {
+		value, bounded := next.expand(next.values[key])
+		if !bounded {
+			return nil, fmt.Errorf("setting %s grows without end, as it refers to itself", key)
+		} else if err := check(key, value); err != nil {
 			return nil, err
 		}
 	}
@@ -58,11 +60,24 @@ func (c *Conf) Values() map[string]string {
 // set. References such as ${user.name}, ${env.HOME} and ${other.key} are expanded.
 func (c *Conf) Lookup(key string) (value string, set bool) {
 	value, set = c.raw(CurrentName(key))
-	// The bound is Hadoop's, and ends references that form a cycle.
-	for depth := 0; depth < 20 && strings.Contains(value, "${"); depth++ {
-		value = reference.ReplaceAllStringFunc(value, c.resolve)
-	}
+	value, _ = c.expand(value)
 	return value, set
+}
+
+// expand replaces references, unless they would add more than any setting needs.
+func (c *Conf) expand(value string) (_ string, bounded bool) {
+	room := 1 << 20
+	// The depth is Hadoop's, and ends references that form a cycle.
+	for depth := 0; depth < 20 && room >= 0 && strings.Contains(value, "${"); depth++ {
+		value = reference.ReplaceAllStringFunc(value, func(ref string) string {
+			text := c.resolve(ref)
+			if room -= max(len(text)-len(ref), 0); room < 0 {
+				return ref
+			}
+			return text
+		})
+	}
+	return value, room >= 0
 }
 
 func (c *Conf) raw(key string) (string, bool) {

@@ -141,7 +141,7 @@ func duration(unit time.Duration) func(string) (time.Duration, error) {
 			s, scale = days, 24*time.Hour
 		}
 		d, err := time.ParseDuration(s)
-		if n, notBare := strconv.ParseFloat(s, 64); notBare == nil {
+		if n, notBare := strconv.ParseFloat(s, 64); notBare == nil && n*float64(scale) < math.MaxInt64 { // Beyond that, and for NaN, Go's result depends on the processor.
 			d, err = time.Duration(n*float64(scale)), nil
 		}
 		if err != nil || d < 0 {

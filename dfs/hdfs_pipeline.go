@@ -189,6 +189,10 @@ func (p *pipeline) readAck(seqno int64) error {
 			return fmt.Errorf("datanode %s failed with %s", addressOf(p.nodes[i], false), status)
 		}
 	}
+	if len(ack.Replies) < len(p.nodes) && seqno != hdfswire.HeartbeatSeqno {
+		p.suspect = len(ack.Replies)
+		return fmt.Errorf("datanode %s did not acknowledge a packet", addressOf(p.nodes[p.suspect], false))
+	}
 	if ack.GetSeqno() != seqno {
 		return fmt.Errorf("datanode %s acknowledged packet %d in place of %d", addressOf(p.nodes[0], false), ack.GetSeqno(), seqno)
 	}

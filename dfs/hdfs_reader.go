@@ -88,9 +88,14 @@ func (s *hdfsStream) start() io.ReadCloser {
 	}{bufio.NewReaderSize(s, 4<<10), s}
 }
 
-func (s *hdfsStream) Read(p []byte) (int, error) {
+func (s *hdfsStream) Read(p []byte) (n int, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // The library believes the sizes that it is sent.
+			n, err = 0, fmt.Errorf("a datanode sent a malformed packet: %v", cause)
+		}
+	}()
 	s.dialer.broken.Store(nil)
-	n, err := s.file.Read(p)
+	n, err = s.file.Read(p)
 	// The library hands over the bytes of a packet that broke off, without checking them.
 	if broken := s.dialer.broken.Load(); broken != nil {
 		return 0, *broken

@@ -2,6 +2,7 @@ package compress
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ const (
 	writtenChunk = 192 << 10
 	// largestChunk bounds what a damaged length can make us allocate.
 	largestChunk = 64 << 20
+	// bestRatio is more than either codec can shrink anything by.
+	bestRatio = 256
 
 	// The snappy and lz4 tools give their files the same extensions, and start them thus.
 	snappyToolMagic = "\xff\x06\x00\x00"
@@ -66,8 +69,8 @@ type blockReader struct {
 	source        io.Reader
 	unpack        func(packed, plain []byte) (int, error)
 	owed          int // Plain bytes of this block that are in chunks not yet read.
-	packed, plain []byte
-	unread        []byte
+	packed        bytes.Buffer
+	plain, unread []byte
 }
 
 func (r *blockReader) Read(p []byte) (int, error) {
@@ -100,13 +103,13 @@ func (r *blockReader) nextChunk() error {
 	if size > largestChunk {
 		return fmt.Errorf("a chunk claims %d bytes", size)
 	}
-	r.packed = slices.Grow(r.packed[:0], size)[:size]
-	if _, err := io.ReadFull(r.source, r.packed); err != nil {
+	r.packed.Reset()
+	if _, err := io.CopyN(&r.packed, r.source, int64(size)); err != nil {
 		return err
 	}
-	room := min(r.owed, largestChunk)
+	room := min(r.owed, largestChunk, bestRatio*size)
 	r.plain = slices.Grow(r.plain[:0], room)[:room]
-	n, err := r.unpack(r.packed, r.plain)
+	n, err := r.unpack(r.packed.Bytes(), r.plain)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -39,6 +40,7 @@ type writer[T any] struct {
 	fields  []fields.Field
 	columns []fields.Appender
 	special [256]bool // The bytes that call for quotes.
+	header  []byte
 	scratch []byte
 }
 
@@ -66,6 +68,7 @@ func (w *writer[T]) prepare() (header []byte, err error) {
 		return nil, nil
 	}
 	header[len(header)-1] = '\n'
+	w.header = header
 	return header, nil
 }
 
@@ -90,6 +93,10 @@ func (w *writer[T]) appendRecord(dst []byte, record T) (_ []byte, err error) {
 		dst = slices.Insert(dst, first, '"', '"')
 	}
 	dst[len(dst)-1] = '\n'
+	// Readers take a second header for a sign that files were joined.
+	if bytes.Equal(dst[first:], w.header) && dst[first] != '"' && !w.options.NoQuotes {
+		dst = slices.Insert(slices.Insert(dst, first+len(w.fields[0].Name), '"'), first, '"')
+	}
 	return dst, nil
 }
 

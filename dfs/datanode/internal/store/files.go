@@ -60,7 +60,10 @@ func decodeHeader(in []byte) (h header, err error) {
 	}
 	h.checksum, err = hdfswire.NewChecksum(uint32(binary.BigEndian.Uint16(in[6:])), binary.BigEndian.Uint32(in[8:]))
 	h.synced, h.tail = int64(binary.BigEndian.Uint64(in[12:])), binary.BigEndian.Uint32(in[20:])
-	return h, err
+	if err != nil {
+		return h, fmt.Errorf("%w in the header: %w", hdfswire.ErrChecksum, err)
+	}
+	return h, nil
 }
 
 func dataName(id uint64) string { return fmt.Sprintf("blk_%d", id) }

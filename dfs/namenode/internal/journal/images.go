@@ -52,7 +52,7 @@ func imageStart(index, term uint64, voters raft.Configuration, votersIndex uint6
 	return append(start, encoded...)
 }
 
-func parseImage(image []byte) (*raft.SnapshotMeta, []byte, error) {
+func parseImage(image []byte) (_ *raft.SnapshotMeta, _ []byte, err error) {
 	data, err := unseal(image, imageMagic)
 	if err != nil {
 		return nil, nil, err
@@ -63,6 +63,11 @@ func parseImage(image []byte) (*raft.SnapshotMeta, []byte, error) {
 		return nil, nil, fmt.Errorf("%w: its header is cut short", errDamaged)
 	}
 	voters, body := data[n:][:header.ConfigurationSize], data[n:][header.ConfigurationSize:]
+	defer func() {
+		if cause := recover(); cause != nil { // That is how raft reports voters that it cannot decode.
+			err = fmt.Errorf("%w: %v", errDamaged, cause)
+		}
+	}()
 	return &raft.SnapshotMeta{
 		Version: raft.SnapshotVersionMax, Index: header.Index, Term: header.Term, Size: int64(len(body)),
 		Configuration: raft.DecodeConfiguration(voters), ConfigurationIndex: header.ConfigurationIndex,

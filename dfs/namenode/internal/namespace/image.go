@@ -2,11 +2,14 @@ package namespace
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
-	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/millrace-project/millrace/dfs/namenode/internal/edits"
 	"github.com/millrace-project/millrace/internal/hdfswire"
@@ -52,17 +55,31 @@ func (n *Inode) describe(record *edits.Inode) {
 	}
 }
 
-// A record has no size limit: an image's checksum is verified before it is read.
-var imageRecords = protodelim.UnmarshalOptions{MaxSize: -1}
+// An imageReader reads records of any size, and takes memory only for bytes that are there.
+type imageReader struct {
+	*bufio.Reader
+	record bytes.Buffer
+}
+
+func (r *imageReader) next(m proto.Message) error {
+	size, err := binary.ReadUvarint(r)
+	if r.record.Reset(); err == nil {
+		_, err = io.CopyN(&r.record, r.Reader, int64(min(size, math.MaxInt64)))
+	}
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(r.record.Bytes(), m)
+}
 
 // Load reads what Save wrote.
 func Load(r io.Reader) (*Namespace, error) {
-	in := bufio.NewReaderSize(r, 1<<16)
+	in := &imageReader{Reader: bufio.NewReaderSize(r, 1<<16)}
 	var header edits.ImageHeader
-	if err := imageRecords.UnmarshalFrom(in, &header); err != nil {
+	if err := in.next(&header); err != nil {
 		return nil, fmt.Errorf("reading the image's header: %w", err)
 	}
-	ns := empty(header.Cluster, header.Index, header.Blocks)
+	ns := empty(header.Cluster, header.Index, min(header.Blocks, 1<<20))
 	ns.lastInode, ns.epochs = header.LastInode, header.Epochs
 	for _, retry := range header.Retries {
 		ns.retries.add(retry)
@@ -77,8 +94,8 @@ func Load(r io.Reader) (*Namespace, error) {
 	return ns, nil
 }
 
-func (ns *Namespace) loadTree(in *bufio.Reader, record *edits.Inode) (*Inode, error) {
-	if err := imageRecords.UnmarshalFrom(in, record); err != nil {
+func (ns *Namespace) loadTree(in *imageReader, record *edits.Inode) (*Inode, error) {
+	if err := in.next(record); err != nil {
 		return nil, err
 	}
 	ns.inodes++
