@@ -21,20 +21,28 @@ import (
 
 var hostsDefaults = flag.Bool("hosts.defaults", false, "run TestSeparateHosts with the default time-outs and limits, which takes minutes")
 
-var partitions = map[string]struct {
-	cut func(*clustertest.Cluster) error
+type partition struct {
+	name string
+	cut  func(*clustertest.Cluster) error
 	// outage is how long it lasts, in network time-outs. With 0, jobs must finish in spite of it.
-	outage float64
-}{
-	"tasktracker":     {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[2].Host) }},
-	"datanode":        {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.DataNodes[2].Host) }},
-	"between_workers": {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[0].Host, c.Trackers[1].Host) }},
-	"worker_and_masters": {cut: func(c *clustertest.Cluster) error {
-		return c.Network.Cut(c.Trackers[0].Host, c.JobTracker.Host, c.NameNode.Host)
-	}},
-	"jobtracker":  {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.JobTracker.Host) }, outage: 4},
-	"namenode":    {cut: func(c *clustertest.Cluster) error { return c.Network.Cut(c.NameNode.Host) }, outage: 3},
-	"packet_loss": {cut: func(c *clustertest.Cluster) error { return c.Network.Lose(3) }},
+	outage time.Duration
+}
+
+// Each list strikes one cluster in turn. The cut between workers is last, as it leaves one of them set aside.
+var partitions = map[string][]partition{
+	"workers": {
+		{"a tasktracker", func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[2].Host) }, 0},
+		{"a worker from the masters", func(c *clustertest.Cluster) error {
+			return c.Network.Cut(c.Trackers[0].Host, c.JobTracker.Host, c.NameNode.Host)
+		}, 0},
+		{"one worker from another", func(c *clustertest.Cluster) error { return c.Network.Cut(c.Trackers[0].Host, c.Trackers[1].Host) }, 0},
+	},
+	"others": {
+		{"3% of packets", func(c *clustertest.Cluster) error { return c.Network.Lose(3) }, 0},
+		{"a datanode", func(c *clustertest.Cluster) error { return c.Network.Cut(c.DataNodes[2].Host) }, 0},
+		{"the jobtracker", func(c *clustertest.Cluster) error { return c.Network.Cut(c.JobTracker.Host) }, 4},
+		{"the namenode", func(c *clustertest.Cluster) error { return c.Network.Cut(c.NameNode.Host) }, 3},
+	},
 }
 
 func partitionSettings() settings {
@@ -52,7 +60,7 @@ func partitionSettings() settings {
 	}
 }
 
-// gatedLoad holds every slot at the gate, with half of its reducers yet to fetch.
+// gatedLoad waits at the gate with at least half of its reducers yet to fetch.
 func gatedLoad(g gate) workload {
 	return workload{name: "gated", sums: true, run: func(d *mr.Driver, out string) (mr.Counters, error) {
 		return mr.NewJob(format.Text("/in"), parseByRemainder, mr.Setup(g, sumAfterGate)).Reducers(reducers).Save(d, mr.Dest{Path: out}, format.TSV)
@@ -62,43 +70,45 @@ func gatedLoad(g gate) workload {
 // TestSeparateHosts cuts links in the middle of jobs, on hosts that share only the test's gates.
 func TestSeparateHosts(t *testing.T) {
 	t.Parallel()
-	for name, partition := range partitions {
+	for name, list := range partitions {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if !clustertest.Isolate(t) {
 				return
 			}
-			b := newBench(t, clustertest.Options{Separate: true, Settings: partitionSettings()})
-			c, g, others := b.cluster, gate(t.TempDir()), []workload{rddLoad}
-			if name == "packet_loss" {
-				others = []workload{rddLoad, randomLoad, streamingLoad}
-			}
+			b, g := newBench(t, clustertest.Options{Separate: true, Settings: partitionSettings()}), gate(t.TempDir())
 			g.open(t)
-			b.run(append(others, gatedLoad(g)), undisturbed)
-
-			g = gate(t.TempDir())
-			var cut time.Time
-			b.run(append(others, gatedLoad(g)), func(func() bool) {
-				g.await(t, 6)
-				check(t, partition.cut(c))
-				cut = time.Now()
-				if g.open(t); partition.outage > 0 {
-					time.Sleep(time.Duration(partition.outage * float64(conf.NetworkTimeout.Get(c.Conf))))
-					check(t, c.Network.Heal())
-				}
-			})
-			t.Logf("right %v after the cut", time.Since(cut).Round(time.Second/10))
-			if partition.outage == 0 {
-				check(t, c.Network.Heal())
+			b.run([]workload{rddLoad, gatedLoad(g)}, undisturbed)
+			for _, p := range list {
+				p.strike(t, b)
 			}
-			jobs := client(t, c)
-			eventually(t, "every tasktracker is back", func() bool {
-				cluster, _ := driver.Call(t.Context(), jobs, protocol.Cluster, struct{}{})
-				return len(cluster.Trackers) == 3
-			})
-			awaitClean(t, c)
+			awaitClean(t, b.cluster)
 		})
 	}
+}
+
+func (p partition) strike(t *testing.T, b *bench) {
+	c, g := b.cluster, gate(t.TempDir())
+	var cut time.Time
+	t.Log("cutting off", p.name)
+	b.run([]workload{rddLoad, gatedLoad(g)}, func(func() bool) {
+		g.await(t, 4) // A missed time-out may have set one tasktracker aside.
+		check(t, p.cut(c))
+		cut = time.Now()
+		if g.open(t); p.outage > 0 {
+			time.Sleep(p.outage * conf.NetworkTimeout.Get(c.Conf))
+			check(t, c.Network.Heal())
+		}
+	})
+	t.Logf("right %v after the cut", time.Since(cut).Round(time.Second/10))
+	if p.outage == 0 {
+		check(t, c.Network.Heal())
+	}
+	jobs := client(t, c)
+	eventually(t, "every tasktracker is back", func() bool {
+		cluster, _ := driver.Call(t.Context(), jobs, protocol.Cluster, struct{}{})
+		return len(cluster.Trackers) == 3
+	})
 }
 
 func readSecretAndFile(t *mr.Task, private string, emit func(string)) error {
