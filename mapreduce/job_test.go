@@ -260,3 +260,17 @@ func TestAReducerMayPeekAtTheFirstValue(t *testing.T) {
 	got, _ := mrtest.Collect(t, job.Reducers(1).Results())
 	expect(t, got, "[{a 0} {b 1}]")
 }
+
+func TestALibraryResolvesAUsersFunction(t *testing.T) {
+	users := mr.Setup("!", func(t *mr.Task, suffix string) (func(string) int, error) {
+		return func(word string) int { return len(word+suffix) + t.Try() }, nil
+	})
+	job := mr.NewJob(mrtest.Input("a bb", "a"), words, mr.Bind(users, func(f func(string) int) func(*mr.Task, string, iter.Seq[int], func(int)) error {
+		return func(t *mr.Task, word string, _ iter.Seq[int], _ func(int)) error {
+			constant, err := mr.Resolve(t, mr.Setup(10, func(_ *mr.Task, n int) (func() int, error) { return func() int { return n }, nil }))
+			t.Add(mr.Counter{Name: "lengths"}, int64(constant()*f(word)))
+			return err
+		}
+	}))
+	expect(t, must(job.Run(mrtest.Driver(t)))[mr.Counter{Name: "lengths"}], "50")
+}

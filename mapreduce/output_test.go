@@ -148,3 +148,10 @@ func TestDirectoriesChosenByTheData(t *testing.T) {
 	_, err := mr.Copy(mrtest.Input("../up")).SaveBy(d, mr.Dest{Path: out + "2"}, func(s string) string { return s }, format.Lines)
 	expectError(t, err, `"../up" cannot name an output`)
 }
+
+func TestAJobSavesByDirectory(t *testing.T) {
+	out := t.TempDir() + "/out"
+	job := mr.NewJob(mrtest.Input("a b", "a"), words, sum[string]).Reducers(1)
+	must(job.SaveBy(mrtest.Driver(t), mr.Dest{Path: out}, func(c count) string { return mr.PartitionDir("word", c.Key) }, format.TSV))
+	expect(t, tree(t, out), "map[_SUCCESS: word=a/part-r-00000:a\t2\n word=b/part-r-00000:b\t1\n]")
+}

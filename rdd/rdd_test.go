@@ -251,6 +251,19 @@ func TestFilesAndRounds(t *testing.T) {
 	expectError(t, err, "input")
 }
 
+func TestFoldsAndZippedPartitions(t *testing.T) {
+	d := mrtest.Driver(t)
+	words := rdd.Parallelize(d, strings.Fields("a bb c dd e"), 2)
+	byLength := rdd.KeyBy(words, func(word string) int { return len(word) })
+	expect(t, must(rdd.CollectMap(rdd.FoldByKey(byLength, "", concatenate))), "map[1:ace 2:bbdd]")
+	expect(t, must(rdd.CollectMap(rdd.CombineByKey(byLength, strings.ToUpper, concatenate, func(a, b string) string { return a + "|" + b }))), "map[1:A|Ce 2:BB|DD]")
+	expect(t, must(rdd.ZipPartitions(words, rdd.Range(d, 0, 4, 1, 2), func(_ *rdd.Task, words iter.Seq[string], numbers iter.Seq[int64], emit func(string)) error {
+		emit(fmt.Sprint(slices.Collect(numbers), slices.Collect(words)))
+		return nil
+	}).Collect()), "[[0 1] [a bb] [2 3] [c dd e]]")
+	expectError(t, failure(rdd.TopByKey(byLength, 0, cmp.Compare).Count()), "cannot keep 0 values")
+}
+
 func TestPipe(t *testing.T) {
 	lines := rdd.Parallelize(mrtest.Driver(t), []string{"b", "a", "$HOME", "c"}, 2)
 	expect(t, must(rdd.Pipe(lines, "sort", "-r").Take(2)), "[b a]")
