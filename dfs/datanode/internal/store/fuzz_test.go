@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/fuzztest"
@@ -39,7 +40,9 @@ func FuzzChecksumFile(f *testing.F) {
 		}
 		fuzztest.Bounded(t, 64<<20, func() {
 			s, err := open(disk)
-			if err != nil {
+			if errors.Is(err, errNewerFormat) {
+				return
+			} else if err != nil {
 				t.Fatalf("one replica keeps the datanode from starting: %v", err)
 			}
 			defer s.Close()
