@@ -9,6 +9,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/yamux"
 )
 
 // A pipe is one end of an untyped stream.
@@ -46,6 +48,9 @@ func newPipe(ctx context.Context, conn net.Conn, isClient bool) *pipe {
 }
 
 func (p *pipe) readAhead(isClient bool) {
+	if stream, ok := p.conn.(*yamux.Stream); ok {
+		defer stopReadingAtShutdown(stream)()
+	}
 	r := bufio.NewReader(p.conn)
 	p.readErr = p.queueFrames(r)
 	if !errors.Is(p.readErr, io.EOF) {
@@ -56,6 +61,20 @@ func (p *pipe) readAhead(isClient bool) {
 	close(p.frames)
 	_, _ = io.Copy(io.Discard, r)
 	p.cancel(p.lost())
+}
+
+// stopReadingAtShutdown ends a read that would otherwise spin from when its session starts to close
+// until it has. Hundreds of those starve the closing itself. Data that has arrived is still read.
+func stopReadingAtShutdown(stream *yamux.Stream) (release func()) {
+	done := make(chan struct{})
+	go func() {
+		select {
+		case <-stream.Session().CloseChan():
+			_ = stream.SetReadDeadline(time.Unix(1, 0))
+		case <-done:
+		}
+	}()
+	return func() { close(done) }
 }
 
 func (p *pipe) lost() error { return fmt.Errorf("%s: %w", p.conn.RemoteAddr(), ErrLost) }
