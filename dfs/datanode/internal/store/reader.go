@@ -11,8 +11,9 @@ import (
 	"github.com/millrace-project/millrace/internal/hdfswire"
 )
 
-// pieceSize keeps a piece in the processor's cache from its read, through its check, to its send.
-const pieceSize = 256 << 10
+// pieceSize is the data in one packet. Each packet costs a client several system calls, and
+// a piece of this size is still in the processor's cache from its read, through its check, to its send.
+const pieceSize = 1 << 20
 
 var pieces = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 

@@ -20,7 +20,7 @@ import (
 var (
 	sums    = hdfswire.DefaultChecksum
 	content = func() []byte {
-		data := make([]byte, 1<<20)
+		data := make([]byte, 4*pieceSize)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 		return data
 	}()
