@@ -34,6 +34,18 @@ type lock struct {
 	file *os.File
 }
 
+const lockName = "lock"
+
+func isLocked(name string) bool {
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	defer syscall.Flock(int(file.Fd()), syscall.LOCK_UN) //nolint:errcheck // As in release.
+	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+}
+
 func takeLock(ctx context.Context, fsys dfs.FS, dir string) (claim, error) {
 	if isLink(dir) {
 		return nil, fmt.Errorf("%s is a symbolic link; remove it", dir)
@@ -42,7 +54,7 @@ func takeLock(ctx context.Context, fsys dfs.FS, dir string) (claim, error) {
 	for range claimTries {
 		l := lock{fsys: fsys}
 		if err = fsys.MkdirAll(ctx, dir); err == nil {
-			l.file, err = os.OpenFile(path.Join(dir, "lock"), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
+			l.file, err = os.OpenFile(path.Join(dir, lockName), os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
 		}
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
 			continue // A job that was leaving removed the directory meanwhile.
@@ -146,8 +158,16 @@ func (l *lease) bid(ctx context.Context, o output) (*dfs.Info, error) {
 	return nil, err
 }
 
-// outlast watches a rival's lease until it is gone or expired, or shows life.
+// outlast removes a rival's lease once it has expired.
 func outlast(ctx context.Context, o output, rival dfs.Info) error {
+	if err := watch(ctx, o, rival); err != nil {
+		return err
+	}
+	return o.fsys.Remove(ctx, rival.Name)
+}
+
+// watch returns nil when a rival's lease has expired, and an error if it is gone or shows life.
+func watch(ctx context.Context, o output, rival dfs.Info) error {
 	start := time.Now()
 	for wait := 5 * time.Millisecond; !holderIsDead(rival.Base()) && time.Since(start) < o.lease; wait = min(2*wait, time.Second/2) {
 		select {
@@ -163,7 +183,7 @@ func outlast(ctx context.Context, o output, rival dfs.Info) error {
 			return ErrBusy
 		}
 	}
-	return o.fsys.Remove(ctx, rival.Name)
+	return nil
 }
 
 // holderIsDead spares the wait for a lease that a process on this machine left behind.

@@ -59,7 +59,7 @@ func TestProtocol(t *testing.T) {
 		for name, test := range map[string]func(*testing.T, dir){
 			"existing": testExisting, "abort": testAbort, "busy": testBusy, "race": testRace, "overlap": testOverlap,
 			"clashes": testClashes, "replace": testReplaceDirs, "append": testAppend, "expiry": testExpiry,
-			"nested": testNested, "nested wrecks": testNestedWrecks, "append after a crash": testAppendAfterCrash,
+			"nested": testNested, "nested wrecks": testNestedWrecks, "inspect": testInspect, "append after a crash": testAppendAfterCrash,
 		} {
 			t.Run(name, func(t *testing.T) { test(t, d.Fresh(t)) })
 		}

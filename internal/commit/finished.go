@@ -91,9 +91,9 @@ func refuse(out output) error {
 }
 
 // Recover finishes or discards what a dead job left of an output, as the next job to write
-// it would.
+// it would, and also if it was another user's.
 func Recover(ctx context.Context, c *conf.Conf, fsys dfs.FS, name string) error {
-	_, err := output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c)}.settle(ctx)
+	_, err := output{fsys: fsys, name: dfs.RealName(fsys, name), lease: conf.OutputLease.Get(c), anyUser: true}.settle(ctx)
 	return err
 }
 

@@ -93,10 +93,37 @@ func (o output) workspacesBelow(ctx context.Context, enter func(dir string) bool
 
 func (o output) settleNested(ctx context.Context, place, relation string) error {
 	o.name = ownerOf(place)
-	if _, err := o.settle(ctx); err != nil {
+	_, err := o.settle(ctx)
+	if errors.Is(err, fs.ErrPermission) && !errors.Is(err, ErrUnfinished) {
+		err = o.inspect(ctx, place)
+	}
+	if err != nil {
 		return fmt.Errorf("it %s the output %s: %w", relation, o, err)
 	}
 	return nil
+}
+
+// inspect is settle for a workspace that this user may not change. A dead job that had not
+// begun its commit will never touch the output, so it is no obstacle.
+func (o output) inspect(ctx context.Context, place string) error {
+	entries, err := o.fsys.List(ctx, place)
+	if outOfReach(err) {
+		return nil
+	}
+	for _, entry := range entries {
+		if entry.Base() == lockName && dfs.IsLocal(o.fsys) && isLocked(entry.Name) {
+			return ErrBusy
+		}
+		if strings.HasPrefix(entry.Base(), leasePrefix) {
+			if err := watch(ctx, o, entry); err != nil && !dfs.IsMissing(err) {
+				return err
+			}
+		}
+	}
+	if stored, found := manifestAmong(entries); found {
+		return o.anothersCommit(stored)
+	}
+	return err
 }
 
 // changedBy returns a test of whether publishing files may change what has a name, or is below it.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -37,6 +38,8 @@ type output struct {
 	fsys  dfs.FS
 	name  string
 	lease time.Duration
+	// anyUser lets it finish another user's commit, whose steps are then taken with this user's rights.
+	anyUser bool
 }
 
 func (o output) String() string { return dfs.Display(o.fsys, o.name) }
@@ -215,7 +218,10 @@ func (w *workspace) recover(ctx context.Context) error {
 			return err
 		}
 	}
-	if slices.ContainsFunc(entries, func(e dfs.Info) bool { return e.Base() == manifestName }) {
+	if stored, found := manifestAmong(entries); found {
+		if !w.anyUser && !w.isObjects() && stored.Owner != w.claimant(entries) {
+			return w.anothersCommit(stored)
+		}
 		m, err := readManifest(ctx, w.fsys, w.dir)
 		if err == nil {
 			err = w.publisher().apply(ctx, m)
@@ -236,6 +242,29 @@ func (w *workspace) recover(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func manifestAmong(entries []dfs.Info) (stored dfs.Info, found bool) {
+	if i := slices.IndexFunc(entries, func(e dfs.Info) bool { return e.Base() == manifestName }); i >= 0 {
+		return entries[i], true
+	}
+	return stored, false
+}
+
+// claimant returns this user as the store names owners, given a listing of the workspace.
+func (w *workspace) claimant(entries []dfs.Info) string {
+	if held, ok := w.claim.(*lease); ok {
+		for _, entry := range entries {
+			if entry.Name == held.name {
+				return entry.Owner
+			}
+		}
+	}
+	return strconv.Itoa(os.Geteuid())
+}
+
+func (o output) anothersCommit(stored dfs.Info) error {
+	return fmt.Errorf("%w, and belongs to the user %s; to finish it, run: millrace fs -recover %s", ErrUnfinished, stored.Owner, o)
 }
 
 // forget removes m from the workspace, if it is there.
