@@ -161,6 +161,10 @@ func (s *Scheduler) brokenLink(p *program, reader, source *tracker) {
 		reader.accused = nil
 		s.setAside(p, reader, "it cannot reach other tasktrackers")
 	} else {
+		// A broken link stops jobs for certain, so it outranks an older suspicion.
+		if aside := s.trackersAside(); len(aside) > 0 && source.usable() && !s.roomAside() {
+			s.reinstate(slices.MinFunc(aside, func(a, b *tracker) int { return a.asideUntil.Compare(b.asideUntil) }))
+		}
 		reader.accused = source
 		s.setAside(p, source, reader.Address+" cannot reach it")
 	}
@@ -173,21 +177,18 @@ func (s *Scheduler) reinstate(t *tracker) {
 
 // setAside gives t no tasks for a while, unless that would leave under half of the trackers in use.
 func (s *Scheduler) setAside(p *program, t *tracker, reason string) {
-	if !t.usable() {
-		return
-	}
-	aside := 1
-	for _, other := range s.live {
-		if other.aside {
-			aside++
-		}
-	}
-	if 2*aside <= len(s.live) {
+	if t.usable() && s.roomAside() {
 		t.aside, t.asideUntil = true, s.now.Add(asideFor)
 		s.roomChanged(t)
 		s.notify(p, fmt.Sprintf("tasktracker %s is set aside for %v: %s", t.Address, asideFor, reason))
 	}
 }
+
+func (s *Scheduler) trackersAside() []*tracker {
+	return slices.DeleteFunc(slices.Clone(s.live), func(t *tracker) bool { return !t.aside })
+}
+
+func (s *Scheduler) roomAside() bool { return 2*(len(s.trackersAside())+1) <= len(s.live) }
 
 // roomChanged keeps the free list right, and has t offered work if it has room.
 func (s *Scheduler) roomChanged(t *tracker) {
