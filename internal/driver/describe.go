@@ -43,11 +43,14 @@ func describe(c *conf.Conf, options Options, command []string, masker *strings.R
 		Name: cmp.Or(masker.Replace(conf.JobName.Get(c)), options.Name, filepath.Base(cmp.Or(os.Getenv(ship.PluginVariable), command[0]))),
 		User: dfs.User(c), Host: host, Settings: c.Values(),
 	}
+	mask := func(text string) string {
+		return masker.Replace(runner.Masker(runner.SecretsWithin(text)).Replace(text))
+	}
 	for key, value := range started.Settings {
 		if conf.IsSecret(key) {
 			value = runner.Mask
 		}
-		started.Settings[key] = masker.Replace(value)
+		started.Settings[key] = mask(value)
 	}
 	if plugin := os.Getenv(ship.PluginVariable); plugin != "" {
 		command = append([]string{"millrace", "submit", plugin}, command[1:]...) // What the user would type.
@@ -63,7 +66,7 @@ func describe(c *conf.Conf, options Options, command []string, masker *strings.R
 		} else if i > 0 && wantsSecret(command[i-1]) && !strings.HasPrefix(arg, "--") {
 			arg = runner.Mask
 		}
-		started.Command = append(started.Command, masker.Replace(runner.Masker(runner.SecretsWithin(arg)).Replace(arg)))
+		started.Command = append(started.Command, mask(arg))
 	}
 	return started
 }

@@ -26,8 +26,8 @@ func SecretValues(c *conf.Conf, secrets map[string]string) (values []string) {
 		switch value, _ := c.Lookup(key); {
 		case key == conf.Secrets.Key || key == conf.SecretFile.Key:
 		case !conf.IsSecret(key):
-			all = append(all, SecretsWithin(value)...)
-		case !isSwitch(value):
+			all = append(all, secretsWithin(value, tellsApart)...)
+		case tellsApart(key, value):
 			all = append(all, value)
 		}
 	}
@@ -51,19 +51,31 @@ func isSwitch(value string) bool {
 	return value == "true" || value == "false"
 }
 
+// tellsApart reports whether a secret key's value is to be masked wherever it appears. The 3 of
+// token.column=3 would garble every result, so a short one needs a key that leaves no doubt.
+func tellsApart(key, value string) bool {
+	return !isSwitch(value) && (len(value) >= 6 || surelySecret.MatchString(key))
+}
+
 var (
-	urlPassword = regexp.MustCompile(`://[^/\s:]*:([^/\s]+)@`)
-	assignment  = regexp.MustCompile(`(?:^|[\s,;?&])([\w.-]+)=([^\s,;&]+)`)
+	surelySecret = regexp.MustCompile(`(?i)(pass(word|wd|phrase)|secret)$`)
+	// A password may hold a slash, unless it starts as a port and a path do. MySQL's form has no scheme.
+	urlPassword = regexp.MustCompile(`://[^/\s:]*:([^/\s]+|\d*[^/\s\d@][^/\s@]*/[^\s@]*|/[^\s@]+)@|[\w.-]+:(\S+)@(?:tcp|unix)\(`)
+	assignment  = regexp.MustCompile(`(?:^|[\s,;?&])([\w.-]+)=(?:'([^']+)'|"([^"]+)"|([^\s,;&]+))`)
 )
 
 // SecretsWithin finds the password of a URL, and the secret ones among pairs such as a query's.
-func SecretsWithin(text string) (secrets []string) {
+func SecretsWithin(text string) []string {
+	return secretsWithin(text, func(_, value string) bool { return !isSwitch(value) })
+}
+
+func secretsWithin(text string, wanted func(key, value string) bool) (secrets []string) {
 	for _, m := range urlPassword.FindAllStringSubmatch(text, -1) {
-		secrets = append(secrets, m[1])
+		secrets = append(secrets, cmp.Or(m[1], m[2]))
 	}
 	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
-		if conf.IsSecret(m[1]) && !isSwitch(m[2]) {
-			secrets = append(secrets, m[2])
+		if value := cmp.Or(m[2], m[3], m[4]); conf.IsSecret(m[1]) && wanted(m[1], value) {
+			secrets = append(secrets, value)
 		}
 	}
 	return secrets
