@@ -9,7 +9,7 @@ var (
 	ReconnectWait = declare("millrace.driver.reconnect.timeout", "5m", duration(time.Second),
 		"How long a running program keeps trying to reach a jobtracker that has gone.")
 	NetworkTimeout = declare("millrace.network.timeout", "30s", duration(time.Second),
-		"How long a daemon may take to accept a connection, or be silent on one, before it counts as out of reach.")
+		"How long a daemon may be silent on a connection before it counts as out of reach. To accept one it has as long, but at most 20 s.")
 )
 
 // Settings of the jobtracker and tasktrackers.
