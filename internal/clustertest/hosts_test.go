@@ -1,6 +1,7 @@
 package clustertest_test
 
 import (
+	"errors"
 	"flag"
 	"os"
 	"path/filepath"
@@ -80,16 +81,28 @@ func TestSeparateHosts(t *testing.T) {
 			g.open(t)
 			b.run([]workload{rddLoad, gatedLoad(g)}, undisturbed)
 			for _, p := range list {
-				p.strike(t, b)
+				// A busy machine may miss a time-out and have a tasktracker set aside, whose links are then idle.
+				for try := 1; !p.strike(t, b); try++ {
+					if try == 4 {
+						t.Fatalf("cutting off %s dropped no packet", p.name)
+					}
+					for _, tracker := range b.cluster.Trackers {
+						tracker.Kill()
+						check(t, tracker.Start())
+					}
+					awaitTrackers(t, b.cluster)
+				}
 			}
 			awaitClean(t, b.cluster)
 		})
 	}
 }
 
-func (p partition) strike(t *testing.T, b *bench) {
+// strike reports whether the fault was felt.
+func (p partition) strike(t *testing.T, b *bench) bool {
 	c, g := b.cluster, gate(t.TempDir())
 	var cut time.Time
+	var healed error
 	t.Log("cutting off", p.name)
 	b.run([]workload{rddLoad, gatedLoad(g)}, func(func() bool) {
 		g.await(t, 4) // A missed time-out may have set one tasktracker aside.
@@ -97,13 +110,21 @@ func (p partition) strike(t *testing.T, b *bench) {
 		cut = time.Now()
 		if g.open(t); p.outage > 0 {
 			time.Sleep(p.outage * conf.NetworkTimeout.Get(c.Conf))
-			check(t, c.Network.Heal())
+			healed = c.Network.Heal()
 		}
 	})
 	t.Logf("right %v after the cut", time.Since(cut).Round(time.Second/10))
 	if p.outage == 0 {
-		check(t, c.Network.Heal())
+		healed = c.Network.Heal()
 	}
+	awaitTrackers(t, c)
+	if !errors.Is(healed, clustertest.ErrNothingDropped) {
+		check(t, healed)
+	}
+	return healed == nil
+}
+
+func awaitTrackers(t *testing.T, c *clustertest.Cluster) {
 	jobs := client(t, c)
 	eventually(t, "every tasktracker is back", func() bool {
 		cluster, _ := driver.Call(t.Context(), jobs, protocol.Cluster, struct{}{})

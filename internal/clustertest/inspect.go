@@ -44,7 +44,8 @@ func (d *Daemon) SpillFiles() (paths []string) {
 	for _, pid := range d.Children() {
 		open, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/fd/*")
 		for _, path := range open {
-			if target, _ := os.Readlink(path); strings.HasPrefix(target, d.ScratchDir()) && strings.HasSuffix(target, " (deleted)") {
+			if target, _ := os.Readlink(path); strings.HasPrefix(target, d.ScratchDir()) &&
+				strings.HasPrefix(filepath.Base(target), "partial-") && strings.HasSuffix(target, " (deleted)") {
 				paths = append(paths, path)
 			}
 		}

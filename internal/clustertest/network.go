@@ -122,11 +122,14 @@ func (*Network) drop(match string) error {
 	return run(exec.Command("nft", "add rule bridge faults wire "+match+" counter drop"))
 }
 
+// ErrNothingDropped means that a fault was never felt.
+var ErrNothingDropped = errors.New("no packet was dropped")
+
 // Heal ends all cuts and losses. It fails if they never dropped a packet.
 func (*Network) Heal() error {
 	rules, err := exec.Command("nft", "list chain bridge faults wire").Output()
 	if err == nil && strings.Count(string(rules), "packets ") == strings.Count(string(rules), "packets 0 ") {
-		err = fmt.Errorf("no packet was dropped by %s", rules)
+		err = fmt.Errorf("%w by %s", ErrNothingDropped, rules)
 	}
 	return errors.Join(err, run(exec.Command("nft", "flush chain bridge faults wire")))
 }

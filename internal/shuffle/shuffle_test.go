@@ -176,6 +176,24 @@ func TestAnyDamageToAFileFailsTheFetch(t *testing.T) {
 	}
 }
 
+func TestDamageToASpillFailsTheTask(t *testing.T) {
+	for _, sorted := range []bool{false, true} {
+		b := NewBuffer(newEnv(t, 1<<20, 0), 1, sorted)
+		b.Add(0, "key", []byte("value"))
+		b.Spill()
+		err := b.file.out.Flush()
+		if err == nil {
+			_, err = b.file.file.WriteAt([]byte("K"), headerSize+2)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := catch(func() { readAll(b.Read(0), 0) }); !errors.Is(err, ErrCorrupt) {
+			t.Errorf("sorted %v: got %v", sorted, err)
+		}
+	}
+}
+
 func TestDamageInTransitIsFetchedAgainAndThenBlamedOnItsMap(t *testing.T) {
 	here, there := newEnv(t, 1<<20, 1<<20), newEnv(t, 1<<20, 1<<20)
 	var outputs []plan.MapOutput
