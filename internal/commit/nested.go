@@ -107,7 +107,7 @@ func (o output) settleNested(ctx context.Context, place, relation string) error 
 // begun its commit will never touch the output, so it is no obstacle.
 func (o output) inspect(ctx context.Context, place string) error {
 	entries, err := o.fsys.List(ctx, place)
-	if outOfReach(err) {
+	if dfs.IsMissing(err) {
 		return nil
 	}
 	for _, entry := range entries {

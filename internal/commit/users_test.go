@@ -39,4 +39,5 @@ func testInspect(t *testing.T, d dir) {
 	check(t, seen.inspect(ctx, j.space.dir))
 	abandon(d, "t", Create, tree{"a": "dead"})
 	fails(t, seen.inspect(ctx, j.space.dir), ErrUnfinished, "fs -recover")
+	check(t, Recover(ctx, d.Conf, d.FS, d.Join("t")))
 }

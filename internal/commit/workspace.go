@@ -2,13 +2,13 @@ package commit
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -219,8 +219,8 @@ func (w *workspace) recover(ctx context.Context) error {
 		}
 	}
 	if stored, found := manifestAmong(entries); found {
-		if !w.anyUser && !w.isObjects() && stored.Owner != w.claimant(entries) {
-			return w.anothersCommit(stored)
+		if err := w.checkOwn(ctx, stored); err != nil {
+			return err
 		}
 		m, err := readManifest(ctx, w.fsys, w.dir)
 		if err == nil {
@@ -251,16 +251,21 @@ func manifestAmong(entries []dfs.Info) (stored dfs.Info, found bool) {
 	return stored, false
 }
 
-// claimant returns this user as the store names owners, given a listing of the workspace.
-func (w *workspace) claimant(entries []dfs.Info) string {
-	if held, ok := w.claim.(*lease); ok {
-		for _, entry := range entries {
-			if entry.Name == held.name {
-				return entry.Owner
-			}
-		}
+// checkOwn refuses another user's manifest. Mounts and Kerberos rename users, so it makes a directory
+// to learn what the store calls this one. Should that be left behind, it passes for a dead job's.
+func (w *workspace) checkOwn(ctx context.Context, stored dfs.Info) error {
+	if w.anyUser || w.isObjects() {
+		return nil
 	}
-	return strconv.Itoa(os.Geteuid())
+	probe := w.jobDir(rand.Text())
+	if err := w.fsys.MkdirAll(ctx, probe); err != nil {
+		return err
+	}
+	own, err := w.fsys.Stat(ctx, probe)
+	if err = errors.Join(err, w.fsys.Remove(ctx, probe)); err == nil && own.Owner != stored.Owner {
+		return w.anothersCommit(stored)
+	}
+	return err
 }
 
 func (o output) anothersCommit(stored dfs.Info) error {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime/pprof"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -149,9 +148,6 @@ func (u *uplink) send(w io.Writer, heartbeat time.Duration) error {
 	})
 }
 
-// ownShortages keep this process from connecting, and say nothing about the other host.
-var ownShortages = []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.ENOBUFS, syscall.ENOMEM}
-
 func fetcher(c *conf.Conf, setup *protocol.Setup) shuffle.Fetcher {
 	client := sync.OnceValues(func() (*transport.Client, error) {
 		secret, err := transport.LoadSecret(c)
@@ -168,11 +164,8 @@ func fetcher(c *conf.Conf, setup *protocol.Setup) shuffle.Fetcher {
 			return nil, err
 		}
 		stream, err := protocol.Fetch.Open(ctx, client, address)
-		if errno, _ := errors.AsType[syscall.Errno](err); err != nil && !slices.Contains(ownShortages, errno) {
-			err = fmt.Errorf("%w: %w", shuffle.ErrUnreachable, err)
-		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w: %w", shuffle.ErrUnreachable, err)
 		}
 		if err := stream.Send(protocol.FetchRequest{Program: setup.Program, Request: request}); err != nil {
 			return nil, errors.Join(err, stream.Close())
