@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/millrace-project/millrace/internal/plan"
@@ -67,8 +68,14 @@ type fetch struct {
 	file      *spillFile
 }
 
+// ownShortages keep this process from reading, and say nothing about the output or its host.
+var ownShortages = []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.EADDRNOTAVAIL, syscall.ENOBUFS, syscall.ENOMEM}
+
 func (f *fetch) fail(index int, err error) {
 	f.env.Tick() // A task that was killed blames nobody.
+	if errno, _ := errors.AsType[syscall.Errno](err); slices.Contains(ownShortages, errno) {
+		f.env.Fail(fmt.Errorf("fetch the output of stage %d: %w", f.stage, err))
+	}
 	f.env.Fail(&FetchError{plan.FetchFailure{Stage: f.stage, Index: index, Output: f.outputs[index], Unreachable: errors.Is(err, ErrUnreachable)}, err})
 }
 

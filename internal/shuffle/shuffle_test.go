@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/millrace-project/millrace/internal/plan"
@@ -190,6 +191,19 @@ func TestDamageToASpillFailsTheTask(t *testing.T) {
 		}
 		if err := catch(func() { readAll(b.Read(0), 0) }); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("sorted %v: got %v", sorted, err)
+		}
+	}
+}
+
+func TestAReadersOwnShortageCondemnsNoOutput(t *testing.T) {
+	env := newEnv(t, 1<<20, 0)
+	for cause, blamed := range map[syscall.Errno]bool{syscall.EMFILE: false, syscall.ECONNREFUSED: true} {
+		env.Store.Fetch = func(context.Context, string, Request) (io.ReadCloser, error) {
+			return nil, fmt.Errorf("%w: %w", ErrUnreachable, cause)
+		}
+		err := catch(func() { env.Fetch(1, []plan.MapOutput{{Address: "there"}}, 0, false) })
+		if !errors.Is(err, cause) || errors.As(err, new(*FetchError)) != blamed {
+			t.Errorf("%v: got %#v", cause, err)
 		}
 	}
 }
