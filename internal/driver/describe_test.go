@@ -29,13 +29,14 @@ func TestSecretsOfEveryLengthAndSpellingAreMasked(t *testing.T) {
 		"db.password": "x9z", "use.token": "true", "empty.password": "",
 		"db.url": "pg://me:inurl@host/db?user=me&password=inquery", "mapreduce.map.env": "A=b,API_TOKEN=in-env",
 		"in": "s3a://key:with/slash@bucket", "mysql": "me:inmysql@tcp(host)/db", "pg": "user=me password='with space'",
+		"load": "load.py --dsn='host=db password=inquotes'", "url": "mysql://me:behindscheme@tcp(host)/db",
 		"token.column": "3", "stop.token": "the", "path": "hdfs://host:9000/mail/me@example",
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	masker := runner.Masker(runner.SecretValues(c, map[string]string{"PIN": "4711", "ODD": "a<b c/d", "KEY": "{\n  k7\n}\n"}))
-	for _, secret := range []string{"x9z", "inurl", "inquery", "in-env", "with/slash", "inmysql", "with space", "4711", "NDcxMQ==", "k7", "a%3Cb+c%2Fd", "a%3Cb%20c%2Fd", `a\u003cb c/d`} {
+	for _, secret := range []string{"x9z", "inurl", "inquery", "in-env", "with/slash", "inmysql", "inquotes", "behindscheme", "with space", "4711", "NDcxMQ==", "k7", "a%3Cb+c%2Fd", "a%3Cb%20c%2Fd", `a\u003cb c/d`} {
 		if got := masker.Replace("{true pin" + secret + "}"); got != "{true pin********}" {
 			t.Errorf("%s became %s", secret, got)
 		}

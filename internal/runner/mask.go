@@ -60,7 +60,7 @@ func tellsApart(key, value string) bool {
 var (
 	surelySecret = regexp.MustCompile(`(?i)(pass(word|wd|phrase)|secret)$`)
 	// A password may hold a slash, unless it starts as a port and a path do. MySQL's form has no scheme.
-	urlPassword = regexp.MustCompile(`://[^/\s:]*:([^/\s]+|\d*[^/\s\d@][^/\s@]*/[^\s@]*|/[^\s@]+)@|[\w.-]+:(\S+)@(?:tcp|unix)\(`)
+	urlPassword = regexp.MustCompile(`://[^/\s:]*:([^/\s]+|\d*[^/\s\d@][^/\s@]*/[^\s@]*|/[^\s@]+)@|(?:\w+://)?[\w.-]+:(\S+)@(?:tcp|unix)\(`)
 	assignment  = regexp.MustCompile(`(?:^|[\s,;?&])([\w.-]+)=(?:'([^']+)'|"([^"]+)"|([^\s,;&]+))`)
 )
 
@@ -76,6 +76,8 @@ func secretsWithin(text string, wanted func(key, value string) bool) (secrets []
 	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
 		if value := cmp.Or(m[2], m[3], m[4]); conf.IsSecret(m[1]) && wanted(m[1], value) {
 			secrets = append(secrets, value)
+		} else {
+			secrets = append(secrets, secretsWithin(value, wanted)...) // It may be a list of pairs itself.
 		}
 	}
 	return secrets
