@@ -110,7 +110,7 @@ func (s *shell) appendAll(target item, files []item, separator string) error {
 	if err := s.join(w, files, separator, func(n int64) { appended += n }); err != nil {
 		if appended > 0 && target.Mode.IsRegular() {
 			// It is not done here, as others may have appended to a local file meanwhile.
-			return fmt.Errorf("%v; part was appended, so before trying again run: millrace fs -truncate %d %s", err, target.Size, target.uri()) //nolint:errorlint // The shell would print only the cause.
+			return fmt.Errorf("%v; part was appended, so before trying again, if nobody else has appended, run: millrace fs -truncate %d %s", err, target.Size, target.uri()) //nolint:errorlint // The shell would print only the cause.
 		}
 		return err
 	}
