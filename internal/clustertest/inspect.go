@@ -42,15 +42,20 @@ func (d *Daemon) ScratchDir() string { return filepath.Join(d.Dir, "scratch") }
 // SpillFiles returns paths to the scratch files that a tasktracker's executors have open, and that have no name.
 func (d *Daemon) SpillFiles() (paths []string) {
 	for _, pid := range d.Children() {
-		open, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/fd/*")
-		for _, path := range open {
-			if target, _ := os.Readlink(path); strings.HasPrefix(target, d.ScratchDir()) &&
-				strings.HasPrefix(filepath.Base(target), "partial-") && strings.HasSuffix(target, " (deleted)") {
-				paths = append(paths, path)
-			}
-		}
+		paths = append(paths, d.deletedScratch(pid, "partial-")...)
 	}
 	return paths
+}
+
+// HeldFiles returns paths to the deleted scratch files that a tasktracker itself still has open.
+func (d *Daemon) HeldFiles() []string { return d.deletedScratch(d.process.Pid, "") }
+
+func (d *Daemon) deletedScratch(pid int, prefix string) []string {
+	open, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/fd/*")
+	return slices.DeleteFunc(open, func(path string) bool {
+		target, _ := os.Readlink(path)
+		return !strings.HasPrefix(target, d.ScratchDir()) || !strings.HasPrefix(filepath.Base(target), prefix) || !strings.HasSuffix(target, " (deleted)")
+	})
 }
 
 // DataDir returns the directory that has a datanode's [Daemon.BlockFiles].

@@ -87,7 +87,9 @@ func logs(t *testing.T, c *clustertest.Cluster, id string) string {
 func awaitClean(t *testing.T, c *clustertest.Cluster) {
 	t.Helper()
 	eventually(t, "no executor or scratch file is left", func() bool {
-		return !slices.ContainsFunc(c.Trackers, func(d *clustertest.Daemon) bool { return len(d.Children())+len(d.ScratchFiles()) > 0 })
+		return !slices.ContainsFunc(c.Trackers, func(d *clustertest.Daemon) bool {
+			return len(d.Children())+len(d.ScratchFiles())+len(d.HeldFiles()) > 0
+		})
 	})
 }
 

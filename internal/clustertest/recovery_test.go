@@ -104,9 +104,13 @@ func TestRDDSurvives(t *testing.T) {
 			must(pairs.Count())
 			first := must(os.ReadDir(notes))
 
+			// Until the driver has heard that a map is done, a restart of the jobtracker runs it again.
+			sums := rdd.ReduceByKey(pairs, add, reducers)
+			must(sums.Count())
+
 			out := filepath.Join(t.TempDir(), "out")
 			wait := background(func() error {
-				_, err := rdd.Map(rdd.ReduceByKey(pairs, add, reducers), mr.Setup(g, held)).Save(mr.Dest{Path: out}, format.TSV)
+				_, err := rdd.Map(sums, mr.Setup(g, held)).Save(mr.Dest{Path: out}, format.TSV)
 				return err
 			})
 			faults[name](t, c, g.await(t, 6))

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/millrace-project/millrace/conf"
 )
 
 var (
@@ -120,7 +122,8 @@ func (r rig) measure(line string) (resident int64) {
 }
 
 func TestLargeInputInLittleMemory(t *testing.T) {
-	r, c := newRig(t, map[string]string{"millrace.executor.memory": fmt.Sprint(*scaleBudget, "m")}), newCorpus(*scaleMB*2000)
+	r := newRig(t, map[string]string{conf.ExecutorMemory.Key: fmt.Sprint(*scaleBudget, "m"), conf.JobTracker.Key: "local[2]"})
+	c := newCorpus(*scaleMB * 2000)
 	c.write(t, r.home+"/in", *scaleMB*10_000)
 	// The budget, its room for garbage, and the program itself.
 	most := *scaleBudget + max(*scaleBudget/2, 128) + 96
@@ -128,7 +131,9 @@ func TestLargeInputInLittleMemory(t *testing.T) {
 	c.checkSorted(t, r.home+"/out")
 	resident = max(resident, r.measure("millrace example wordcount in out"))
 	c.checkCounted(t, r.home+"/out")
-	if resident > most {
+	var own syscall.Rusage // Linux starts a child's peak from its parent's.
+	must(t, syscall.Getrusage(syscall.RUSAGE_SELF, &own))
+	if resident > max(most, own.Maxrss>>10) {
 		t.Errorf("%d MiB were resident, want at most %d", resident, most)
 	}
 }
