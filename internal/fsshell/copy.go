@@ -137,6 +137,7 @@ type copier struct {
 	*shell
 	dirs, files []transfer
 	targets     map[string]bool
+	met         []item // Every source, even one that is refused.
 }
 
 type transfer struct {
@@ -158,7 +159,7 @@ func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 	if err := dst.check(s, len(sources)); err != nil {
 		return err
 	}
-	c := &copier{shell: s, targets: map[string]bool{}}
+	c := &copier{shell: s, targets: map[string]bool{}, met: slices.Clone(sources)}
 	_ = s.each(sources, func(src item) error {
 		target, err := dst.targetOf(s, src)
 		if err != nil {
@@ -173,7 +174,37 @@ func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 		src.Link = dfs.IsLocal(src.fsys) && dfs.RealName(src.fsys, src.Name) != path.Join(dfs.RealName(src.fsys, path.Dir(src.Name)), src.Base())
 		return c.plan(src, target, move)
 	})
+	var targets []item
+	for _, t := range slices.Concat(c.files, c.dirs) {
+		targets = append(targets, t.target)
+	}
+	if err := s.checkApart(c.met, targets...); err != nil {
+		return err
+	}
 	c.run(threads)
+	return nil
+}
+
+// checkApart refuses a target that is also a source, by whatever name. The targets are in one store.
+func (s *shell) checkApart(sources []item, targets ...item) error {
+	existing := map[string]item{}
+	for _, target := range targets {
+		if target.exists {
+			existing[dfs.RealName(target.fsys, target.Name)] = target
+		}
+	}
+	elsewhere := map[string]bool{} // Comparing stores can take many requests.
+	for _, src := range sources {
+		if len(existing) == 0 || elsewhere[src.fsys.URI()] {
+			continue
+		}
+		if target, ok := existing[dfs.RealName(src.fsys, src.Name)]; ok {
+			if dfs.SameStore(s.ctx, src.fsys, target.fsys, src.Name) {
+				return target.refuse(phrase("Is both a source and a target"))
+			}
+			elsewhere[src.fsys.URI()] = true
+		}
+	}
 	return nil
 }
 
@@ -204,7 +235,7 @@ func (c *copier) plan(src, target item, move bool) error {
 			present[entry.Base()] = entry
 		}
 	}
-	c.dirs = append(c.dirs, transfer{src, target, move})
+	c.dirs, c.met = append(c.dirs, transfer{src, target, move}), append(c.met, children...)
 	return c.each(children, func(child item) error {
 		if err := fscopy.CheckCopyable(child.fsys, child.Info); err != nil {
 			return child.refuse(err)

@@ -29,12 +29,14 @@ func (s *shell) getmerge(args []string) error {
 			children, err = s.contents(src)
 		}
 		files = append(files, slices.DeleteFunc(children, func(it item) bool {
-			return it.IsDir() || it.Size == 0 && s.has("skip-empty-file") || it.uri() == target.uri()
+			return it.IsDir() || it.Size == 0 && s.has("skip-empty-file")
 		})...)
 		return err
 	})
 	if s.failed {
 		return nil
+	} else if err := s.checkApart(files, target); err != nil && target.Mode.IsRegular() { // A terminal may be both.
+		return err
 	}
 	separator := ""
 	if s.has("nl") {

@@ -119,6 +119,28 @@ func TestCopiesLoseNothing(t *testing.T) {
 	d.Expect(tree{"a/x": "1", "a/loop": "->", "outside": "3", "copy/x": "1", "to/x": "1", "far/y": "4", "moved/link/y": "4"})
 }
 
+func TestNoSourceIsATarget(t *testing.T) {
+	t.Parallel()
+	const refused = "both a source and a target"
+	files := tree{"a": "1", "b": "2", "e/d/d/x": "3", "e/d/d/d/x": "4", "e/a": "5"}
+	local := storetest.Local(t)
+	for _, d := range append(stores(t), local) {
+		d.Write(files)
+		expect(d, 1, "-cp -f @/e/d/d @/e", refused)
+		expect(d, 1, "-cp -f @/a @/e/a @/e", refused)
+		d.Expect(files)
+	}
+	check(t, os.Symlink(".", local.Join("here")))
+	for _, command := range []string{
+		"-getmerge @/a @/b @/a", "-getmerge @/a @/a", "-getmerge @/e @/e/a", "-getmerge @/here/a @/b @/a",
+		"-moveFromLocal -f @/e/d/d @/e", "-put -f @/here/e/d/d @/e", "-get -f @/e/d/d @/here/e",
+	} {
+		expect(local, 1, command, refused)
+	}
+	files["here"] = "->"
+	local.Expect(files)
+}
+
 func TestPreserve(t *testing.T) {
 	t.Parallel()
 	local, d := storetest.Local(t), storetest.HDFS(t)
