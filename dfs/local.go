@@ -90,6 +90,7 @@ func (localFS) Create(_ context.Context, name string, options CreateOptions) (Wr
 	if err != nil {
 		return nil, pathError("create", name, err)
 	}
+	dropChecksum(name)
 	return &localWriter{file: f, durable: options.Durable}, nil
 }
 
@@ -104,6 +105,15 @@ func (localFS) Rename(_ context.Context, from, to string) error {
 		} else {
 			err = os.Rename(from, to)
 		}
+	}
+	return renamed(from, to, err)
+}
+
+// renamed finishes a rename that ended with err.
+func renamed(from, to string, err error) error {
+	if err == nil {
+		dropChecksum(from)
+		dropChecksum(to)
 	}
 	return pathError("rename", from+" to "+to, err)
 }
@@ -123,6 +133,12 @@ func IsLocal(fsys FS) bool { return fsys.URI() == localURI }
 // file and leaves out of every listing.
 func IsChecksum(fsys FS, entry Info) bool {
 	return strings.HasSuffix(entry.Name, ".crc") && strings.HasPrefix(entry.Base(), ".") && !entry.IsDir() && IsLocal(fsys)
+}
+
+// dropChecksum removes the checksum file of a name whose content changes. Hadoop reads a file that
+// has none, but refuses one whose checksum is stale.
+func dropChecksum(name string) {
+	_ = syscall.Unlink(path.Join(path.Dir(name), "."+path.Base(name)+".crc")) // Most files have none.
 }
 
 // SyncDir makes the changes to a directory's entries durable. Only local ones need it.

@@ -51,11 +51,22 @@ func (localFS) Append(_ context.Context, name string) (Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	edited(name)
 	return localAppender{f}, nil
 }
 
 func (localFS) Truncate(_ context.Context, name string, size int64) (bool, error) {
-	return true, os.Truncate(name, size)
+	err := os.Truncate(name, size)
+	if err == nil {
+		edited(name)
+	}
+	return true, err
+}
+
+// edited follows a change in place, which also changes what a link points to.
+func edited(name string) {
+	dropChecksum(name)
+	dropChecksum(RealName(Local, name))
 }
 
 func (localFS) Access(_ context.Context, name string, rights fs.FileMode) error {
@@ -72,5 +83,5 @@ func (localFS) Space(_ context.Context, name string) (Space, error) {
 }
 
 func (localFS) replace(_ context.Context, from, to string) error {
-	return pathError("rename", from+" to "+to, os.Rename(from, to))
+	return renamed(from, to, os.Rename(from, to))
 }

@@ -253,6 +253,20 @@ func TestLocalChecksumFilesAreHidden(t *testing.T) {
 	d.Expect(tree{"merged": "12", "put/a": "1", "put/b.crc": "2", "moved/a": "1", "moved/b.crc": "2"})
 }
 
+func TestNoChecksumFileGoesStale(t *testing.T) {
+	d := storetest.Local(t)
+	for _, name := range []string{"replaced", "moved", "appended", "cut", "kept"} {
+		d.Write(tree{name: "old", "." + name + ".crc": "crc"})
+	}
+	d.Write(tree{".arrived.crc": "crc", ".made.crc": "crc"})
+	check(t, os.Symlink("cut", d.Join("link")))
+	for _, command := range []string{"-put -f - @/replaced", "-mv @/moved @/arrived", "-appendToFile - @/appended", "-truncate 1 @/link", "-touchz @/made"} {
+		run(d, 0, command)
+	}
+	run(d, 1, "-put - @/kept")
+	d.Expect(tree{"replaced": "typed", "arrived": "old", "appended": "oldtyped", "cut": "o", "link": "->", "made": "", "kept": "old", ".kept.crc": "crc"})
+}
+
 func TestRemovingAnObjectSparesItsPrefix(t *testing.T) {
 	t.Parallel()
 	d := storetest.S3(t)
