@@ -58,6 +58,31 @@ func (p *plan) setting(flag, key string) string {
 	return cmp.Or(flag, strings.TrimSpace(value))
 }
 
+// classSettings name Java classes that decide a job's result, and have no counterpart here. Old
+// names follow the new.
+var classSettings = []struct{ keys, advice string }{
+	{"mapreduce.input.pathFilter.class mapred.input.pathFilter.class", "choose the files with a glob in -input"},
+	{"stream.recordreader.class", "to cut records at a closing tag, set " + conf.RecordDelimiter.Key},
+	{"stream.io.identifier.resolver.class", "scripts read and write lines of text"},
+	{"mapreduce.job.map.class mapreduce.map.class mapred.map.runner.class", "use -mapper"},
+	{"mapreduce.job.combine.class mapreduce.combine.class", "use -combiner"},
+	{"mapreduce.job.reduce.class mapreduce.reduce.class", "use -reducer"},
+	{"mapreduce.job.partitioner.class mapreduce.partitioner.class", "use -partitioner"},
+	{"mapreduce.job.inputformat.class mapreduce.inputformat.class", "use -inputformat"},
+	{"mapreduce.job.outputformat.class mapreduce.outputformat.class", "use -outputformat"},
+}
+
+func (p *plan) refuseClasses() error {
+	for _, s := range classSettings {
+		for key := range strings.FieldsSeq(s.keys) {
+			if class := p.setting("", key); class != "" {
+				return fmt.Errorf("%s=%s is not supported, as Millrace runs no Java: %s", key, class, s.advice)
+			}
+		}
+	}
+	return nil
+}
+
 func (p *plan) chooseFormats() (err error) {
 	p.inputFormat, err = builtIn("-inputformat", p.InputFormat, textInput, keyValueInput, nLineInput, combineTextInput, sequenceInput, sequenceAsTextInput)
 	if err != nil {

@@ -88,7 +88,7 @@ func (j Job) compile(c *conf.Conf) (*plan, error) {
 	} else if p.reducers < 0 {
 		p.reducers = 1
 	}
-	for _, part := range []func() error{p.chooseFormats, p.chooseSteps, p.chooseOrder} {
+	for _, part := range []func() error{p.refuseClasses, p.chooseFormats, p.chooseSteps, p.chooseOrder} {
 		if err := part(); err != nil {
 			return nil, err
 		}

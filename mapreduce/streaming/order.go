@@ -41,7 +41,7 @@ func (p *plan) chooseOrder() error {
 			return int32(n)
 		}
 	}
-	for _, key := range []string{"mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class"} {
+	for _, key := range []string{"mapreduce.job.output.group.comparator.class", "mapred.output.value.groupfn.class", "mapreduce.job.combiner.group.comparator.class"} {
 		if class := p.setting("", key); class != "" {
 			return fmt.Errorf("%s=%s is not supported: a script sees every line, and finds where its groups end by itself", key, class)
 		}
