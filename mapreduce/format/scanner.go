@@ -28,23 +28,32 @@ type textForm struct {
 }
 
 // packed lists the signatures of files that would otherwise be read as lines of noise.
-var packed = []struct{ magic, advice string }{
-	{"\x1f\x8b\x08", "is gzip data: its name must end with .gz, once for each time it was compressed"},
-	{"\x28\xb5\x2f\xfd", "is zstd data: its name must end with .zst"},
-	{"\x04\x22\x4d\x18", "is lz4 data: its name must end with .lz4"},
-	{"\xfd7zXZ\x00", "is xz data, which is not supported: unpack it first"},
-	{"\x89LZO\x00", "is LZO data, which is not supported: unpack it first"},
-	{"PK\x03\x04", "is a zip archive or a spreadsheet: unpack or export it first"},
-	{"PAR1\x15", "is a Parquet file, not text"},
-	{"SEQ\x06", "is a SequenceFile, not text"},
-	{"Obj\x01", "is an Avro file, not text"},
+var packed = []struct {
+	at            int
+	magic, advice string
+}{
+	{0, "\x1f\x8b\x08", "is gzip data: its name must end with .gz, once for each time it was compressed"},
+	{0, "\x28\xb5\x2f\xfd", "is zstd data: its name must end with .zst"},
+	{0, "\x04\x22\x4d\x18", "is lz4 data: its name must end with .lz4"},
+	{0, "\xff\x06\x00\x00sNaPpY", "is snappy data: its name must end with .snappy"},
+	{4, "1AY&SY", "is bzip2 data: its name must end with .bz2"},
+	{4, "\x17rE8P\x90", "is bzip2 data: its name must end with .bz2"}, // An empty stream.
+	{257, "ustar\x0000", "is a tar archive: unpack it first"},
+	{257, "ustar  \x00", "is a tar archive: unpack it first"}, // GNU's.
+	{0, "7z\xbc\xaf\x27\x1c", "is a 7z archive: unpack it first"},
+	{0, "\xfd7zXZ\x00", "is xz data, which is not supported: unpack it first"},
+	{0, "\x89LZO\x00", "is LZO data, which is not supported: unpack it first"},
+	{0, "PK\x03\x04", "is a zip archive or a spreadsheet: unpack or export it first"},
+	{0, "PAR1\x15", "is a Parquet file, not text"},
+	{0, "SEQ\x06", "is a SequenceFile, not text"},
+	{0, "Obj\x01", "is an Avro file, not text"},
 }
 
 func (f *File) sniff() error {
 	if f.text != nil {
 		return nil
 	}
-	var first [8]byte
+	var first [265]byte // To the end of the farthest signature.
 	r := f.Reader(0)
 	n, err := io.ReadFull(r, first[:])
 	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { // A wrapped one is a cut-off stream.
@@ -59,7 +68,7 @@ func (f *File) sniff() error {
 		f.text = &textForm{wide: unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM)}
 	default:
 		for _, p := range packed {
-			if strings.HasPrefix(head, p.magic) {
+			if strings.HasPrefix(head[min(p.at, n):], p.magic) {
 				return mapreduce.Permanent(errors.New("the file " + p.advice))
 			}
 		}

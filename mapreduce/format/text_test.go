@@ -1,6 +1,7 @@
 package format_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"errors"
 	"fmt"
@@ -90,6 +91,22 @@ func TestCompressedFiles(t *testing.T) {
 	}
 	ft.ExpectError(t, format.Text(ft.File(t, "plain.gz", "this is not compressed\n")), []string{"plain.gz", "not gzip"})
 	ft.ExpectError(t, format.Text(ft.File(t, "log.1", packed(t, "gzip", "a\n"))), []string{"log.1", "must end with .gz"})
+}
+
+func TestPackedFilesAreNotLines(t *testing.T) {
+	for _, bzip2 := range []string{"BZh91AY&SY\x63\x3e\xd6\xe2\x00\x00\x00\xc1\x00\x00\x10\x20\x00\x20\x00\x21\x00\x82\xb1\x77\x24\x53\x85\x09\x06\x33\xed\x6e\x20", "BZh9\x17rE8P\x90\x00\x00\x00\x00"} {
+		ft.ExpectError(t, format.Text(ft.File(t, "f", bzip2)), []string{"must end with .bz2"})
+	}
+	for _, kind := range []tar.Format{tar.FormatUSTAR, tar.FormatPAX, tar.FormatGNU} {
+		var archive strings.Builder
+		w := tar.NewWriter(&archive)
+		ft.Must(t, w.WriteHeader(&tar.Header{Name: "a", Format: kind}))
+		ft.Must(t, w.Close())
+		ft.ExpectError(t, format.Text(ft.File(t, "f.tar", archive.String())), []string{"tar archive"}, ft.SplitSize(100))
+		ft.ExpectError(t, format.Text(ft.File(t, "f.tar.gz", packed(t, "gzip", archive.String()))), []string{"tar archive"})
+	}
+	lines := []string{"BZh9 " + strings.Repeat("x", 251) + "mustard", "a\x00b\x00"}
+	ft.Expect(t, format.Text(ft.File(t, "f", strings.Join(lines, "\n"))), lines)
 }
 
 func TestLongLines(t *testing.T) {
