@@ -2,6 +2,7 @@ package parquet_test
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -139,6 +140,44 @@ func TestMismatches(t *testing.T) {
 	type hidden struct{ n int }
 	_, err = mapreduce.Copy(mrtest.Input(mapreduce.NewPair("a", []hidden{{1}}))).Save(mrtest.Driver(t), mapreduce.Dest{Path: t.TempDir() + "/out"}, parquet.Write)
 	ft.Mentions(t, err, "hidden has no exported field")
+}
+
+func roundTrip[T any](t *testing.T, rows ...T) {
+	t.Helper()
+	ft.Expect(t, parquet.Read[T](ft.Save(t, parquet.Write, rows)), rows)
+}
+
+func TestNestedTimes(t *testing.T) {
+	type stamp struct{ At time.Time }
+	type row struct {
+		Keys    map[time.Time]int
+		Stamps  map[stamp]time.Time
+		Renamed stamp   `parquet:"other"`
+		List    []stamp `parquet:"more"`
+		Grid    [][]stamp
+		Groups  map[string][]stamp
+		Deep    []map[string][]stamp
+		Exact   time.Time `parquet:",timestamp(nanosecond)"`
+	}
+	far := time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+	list := []stamp{{far}, {}}
+	groups := map[string][]stamp{"a": list}
+	roundTrip(t, row{
+		map[time.Time]int{far: 1, {}: 2}, map[stamp]time.Time{{far}: far}, stamp{far}, list, [][]stamp{list}, groups,
+		[]map[string][]stamp{groups}, time.Unix(1, 1).UTC(),
+	})
+	for _, err := range []error{
+		parquet.Write[struct{ M map[string][]time.Time }](io.Discard).Close(),
+		parquet.Write[struct{ M [][]time.Time }](io.Discard).Close(),
+		parquet.Write[struct{ M []map[string]*time.Time }](io.Discard).Close(),
+		parquet.Write[struct{ M []map[time.Time]int }](io.Discard).Close(),
+	} {
+		ft.Mentions(t, err, "column M.", "in a struct")
+	}
+	ft.Mentions(t, parquet.Write[struct {
+		time.Time
+		N int
+	}](io.Discard).Close(), "give the field a name")
 }
 
 func TestChangedPagesAreCaught(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
+	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/millrace-project/millrace/internal/codec"
 	"github.com/millrace-project/millrace/internal/fields"
@@ -84,7 +85,7 @@ func newEncoder[T any](w io.Writer, o Options) (e *encoder[T], err error) {
 		}
 	}()
 	e.writer = pq.NewGenericWriter[T](w, tags.options...)
-	return e, nil
+	return e, tags.checkTimes(e.writer.Schema())
 }
 
 func (e *encoder[T]) Encode(record T) error {
@@ -120,8 +121,9 @@ func (*encoder[T]) Compresses() bool  { return true }
 // A tagger replaces two of the library's defaults that Spark and Hive cannot read: timestamps in
 // nanoseconds, and slices without the LIST annotation.
 type tagger struct {
-	options []pq.WriterOption
-	within  []reflect.Type
+	options     []pq.WriterOption
+	within      []reflect.Type
+	nanoseconds [][]string // The columns whose own tags ask for them.
 }
 
 func (g *tagger) addFields(path []string, t reflect.Type) error {
@@ -135,39 +137,67 @@ func (g *tagger) addFields(path []string, t reflect.Type) error {
 		if tag == "-" || !f.IsExported() && !f.Anonymous {
 			continue
 		}
-		if f.Anonymous && f.Type.Kind() == reflect.Struct && f.Type != reflect.TypeFor[time.Time]() {
+		if f.Anonymous && f.Type == reflect.TypeFor[time.Time]() {
+			return fmt.Errorf("%s embeds a time, which would get no column: give the field a name", t)
+		} else if f.Anonymous && f.Type.Kind() == reflect.Struct {
 			if err := g.addFields(path, f.Type); err != nil {
 				return err
 			}
 			continue
 		}
-		if _, options, _ := strings.Cut(tag, ","); miswritten(options, pointee(f.Type)) {
+		name, options, _ := strings.Cut(tag, ",")
+		if miswritten(options, pointee(f.Type)) {
 			return fmt.Errorf("the field %s is tagged %s, which needs an integer field: days since 1970, or units since midnight", f.Name, options)
 		}
-		fieldPath := append(slices.Clone(path), f.Name)
 		tags := fmt.Sprintf("%s:%q", tagKey, withDefaults(tag, f.Type))
 		if inner := pointee(f.Type); inner.Kind() == reflect.Slice {
 			tags += fmt.Sprintf(" parquet-element:%q", withDefaults(f.Tag.Get("parquet-element"), inner.Elem()))
 		} else if inner.Kind() == reflect.Map {
-			tags += fmt.Sprintf(" parquet-value:%q", withDefaults(f.Tag.Get("parquet-value"), inner.Elem()))
+			tags += fmt.Sprintf(" parquet-key:%q parquet-value:%q",
+				withDefaults(f.Tag.Get("parquet-key"), inner.Key()), withDefaults(f.Tag.Get("parquet-value"), inner.Elem()))
 		}
-		// Of two tags with one key, the first counts.
-		g.options = append(g.options, pq.StructTag(reflect.StructTag(tags+" ")+f.Tag, fieldPath...))
-		if err := g.addWithin(fieldPath, f.Type); err != nil {
+		// Of two tags with one key, the first counts. The library finds a field by its Go name, below its parents' columns.
+		g.options = append(g.options, pq.StructTag(reflect.StructTag(tags+" ")+f.Tag, below(path, f.Name)...))
+		column := below(path, cmp.Or(name, f.Name))
+		if strings.Contains(string(f.Tag), "timestamp(nanosecond") {
+			g.nanoseconds = append(g.nanoseconds, column)
+		}
+		if err := g.addWithin(column, f.Type, 0); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *tagger) addWithin(path []string, t reflect.Type) error {
+// addWithin finds the structs in t, which lies depth lists and maps deep in its field.
+func (g *tagger) addWithin(path []string, t reflect.Type, depth int) error {
 	switch t = pointee(t); {
 	case t.Kind() == reflect.Slice:
-		return g.addWithin(append(slices.Clone(path), "list", "element"), t.Elem())
+		return g.addWithin(below(path, "list", "element"), t.Elem(), depth+1)
 	case t.Kind() == reflect.Map:
-		return g.addWithin(append(slices.Clone(path), "key_value", "value"), t.Elem())
+		value := t.Elem()
+		if depth > 0 && value.Kind() == reflect.Slice { // No tag reaches it, so it is a bare repeated column.
+			value = value.Elem()
+		}
+		return cmp.Or(g.addWithin(below(path, "key_value", "key"), t.Key(), depth+1), g.addWithin(below(path, "key_value", "value"), value, depth+1))
 	case t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]():
 		return g.addFields(path, t)
+	}
+	return nil
+}
+
+func below(path []string, names ...string) []string { return slices.Concat(path, names) }
+
+// checkTimes refuses a time that no tag reached. Nanoseconds overflow outside the years 1678 to 2261.
+func (g *tagger) checkTimes(schema *pq.Schema) error {
+	for _, path := range schema.Columns() {
+		leaf, _ := schema.Lookup(path...)
+		stamp, ok := logical[*meta.TimestampType](leaf.Node.Type())
+		if ok && stamp.Unit.Value.Duration() == time.Nanosecond && !slices.ContainsFunc(g.nanoseconds, func(asked []string) bool {
+			return slices.Equal(asked, path[:min(len(asked), len(path))])
+		}) {
+			return fmt.Errorf("the times in column %s lie too deep to be written in microseconds: put each in a struct, as in struct{ At time.Time }", strings.Join(path, "."))
+		}
 	}
 	return nil
 }
