@@ -114,7 +114,7 @@ func TestTaggedTypes(t *testing.T) {
 	}
 	day := time.Date(1969, 12, 30, 0, 0, 0, 0, time.UTC)
 	dir := ft.Dir(t, map[string]string{"dir=7/f.parquet.gz": ft.Content(t, ft.Save(t, parquet.Write, []written{{-5, -2, 0, [16]byte{15: 1}}}))})
-	ft.Expect(t, parquet.Read[read](dir), []read{{"-0.05", "00000000-0000-0000-0000-000000000001", -0.05, day, nil, 7, ""}})
+	ft.Expect(t, parquet.Read[read](dir), []read{{"-0.05", "00000000-0000-0000-0000-000000000001", -0.05, day, new(time.Unix(0, 0).UTC()), 7, ""}})
 	ft.Expect(t, parquet.Read[written](dir), []written{{-5, -2, 0, [16]byte{15: 1}}})
 	ft.ExpectError(t, parquet.Read[struct{ Price int64 }](dir), []string{"DECIMAL", "int64"})
 }
@@ -178,6 +178,31 @@ func TestNestedTimes(t *testing.T) {
 		time.Time
 		N int
 	}](io.Discard).Close(), "give the field a name")
+}
+
+func TestOptionalZerosAreNotNulls(t *testing.T) {
+	type inner struct {
+		N int `parquet:",optional"`
+	}
+	type written struct {
+		N     int        `parquet:",optional"`
+		OK    bool       `parquet:",optional"`
+		S     string     `parquet:",optional"`
+		At    time.Time  `parquet:",optional"`
+		Inner inner      `parquet:"in,optional"`
+		Until *time.Time `parquet:",optional"`
+		List  []int      `parquet:",optional"`
+	}
+	type read struct {
+		N         *int
+		OK        *bool
+		S         *string
+		At, Until *time.Time
+		In        *struct{ N *int }
+		List      []*int
+	}
+	path := ft.Save(t, parquet.Write, []written{{List: []int{0, 1}}})
+	ft.Expect(t, parquet.Read[read](path), []read{{new(0), new(false), new(""), &time.Time{}, nil, &struct{ N *int }{new(0)}, []*int{new(0), new(1)}}})
 }
 
 func TestChangedPagesAreCaught(t *testing.T) {

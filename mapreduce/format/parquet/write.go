@@ -119,7 +119,7 @@ func (*encoder[T]) Extension() string { return ".parquet" }
 func (*encoder[T]) Compresses() bool  { return true }
 
 // A tagger replaces two of the library's defaults that Spark and Hive cannot read: timestamps in
-// nanoseconds, and slices without the LIST annotation.
+// nanoseconds, and slices without the LIST annotation. It also keeps zeros from becoming nulls.
 type tagger struct {
 	options     []pq.WriterOption
 	within      []reflect.Type
@@ -209,6 +209,10 @@ func miswritten(options string, t reflect.Type) bool {
 }
 
 func withDefaults(tag string, t reflect.Type) string {
+	// To the reader, optional forgives a missing column. The library would write each zero as a null.
+	if !slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface}, t.Kind()) {
+		tag = strings.Replace(tag, ",optional", "", 1)
+	}
 	_, options, _ := strings.Cut(tag, ",")
 	switch t = pointee(t); {
 	case t == reflect.TypeFor[time.Time]() && !strings.Contains(options, "timestamp"):
