@@ -137,7 +137,22 @@ func float64s(t pq.Type) converter[float64] {
 			return append(dst, data.Double()...), nil
 		}
 	}
-	return through(stored[int64](t), func(n int64) float64 { return float64(n) })
+	read := stored[int64](t)
+	if read == nil {
+		return nil
+	}
+	var numbers []int64
+	return func(dst []float64, page pq.Page) (_ []float64, err error) {
+		numbers, err = read(numbers[:0], page)
+		for _, n := range numbers {
+			f := float64(n)
+			if f == 1<<63 || int64(f) != n {
+				return nil, fmt.Errorf("%d does not fit in float64 without rounding", n)
+			}
+			dst = append(dst, f)
+		}
+		return dst, err
+	}
 }
 
 // byteStrings copies a page's bytes once, and returns substrings.

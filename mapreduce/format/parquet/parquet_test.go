@@ -205,6 +205,19 @@ func TestOptionalZerosAreNotNulls(t *testing.T) {
 	ft.Expect(t, parquet.Read[read](path), []read{{new(0), new(false), new(""), &time.Time{}, nil, &struct{ N *int }{new(0)}, []*int{new(0), new(1)}}})
 }
 
+func TestIntegersAreNotRounded(t *testing.T) {
+	type float struct{ N float64 }
+	holding := func(n int64) mapreduce.Input[float] {
+		return parquet.Read[float](ft.Save(t, parquet.Write, []struct{ N int64 }{{n}}))
+	}
+	for _, n := range []int64{1 << 53, 1<<53 + 2, -1 << 63} {
+		ft.Expect(t, holding(n), []float{{float64(n)}})
+	}
+	for _, n := range []int64{1<<53 + 1, -1<<53 - 1, 1<<63 - 1} {
+		ft.ExpectError(t, holding(n), []string{fmt.Sprint(n, " does not fit in float64")})
+	}
+}
+
 func TestChangedPagesAreCaught(t *testing.T) {
 	type row struct{ Text string }
 	path := ft.Save(t, parquet.WriteWith[row](parquet.Options{Compression: "none"}), []row{{"some text"}})
