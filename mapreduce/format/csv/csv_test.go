@@ -89,6 +89,24 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	ft.ExpectError(t, csv.ReadWith[sale](csv.Options{Encoding: "klingon"}, path), []string{"klingon"})
 }
 
+func TestATitleMayNameAField(t *testing.T) {
+	type row struct {
+		Customer string
+		Amount   *int `csv:",optional"`
+	}
+	read := func(text string) mapreduce.Input[row] { return csv.Read[row](ft.File(t, "f", text)) }
+	const table = "Customer,Amount\nx,1\ny,2\n"
+	for _, size := range []int{3, 1000} {
+		for _, title := range []string{"Customer,ACME\n,\n", "Customer;ACME\n", "Report\nCustomer\n\n"} {
+			ft.Expect(t, read(title+table), []row{{"x", new(1)}, {"y", new(2)}}, ft.SplitSize(size))
+		}
+		for _, text := range []string{"Customer,ACME\nYear,2027\n" + table, "Customer,ACME\n,\nCustomer,City\nx,Oslo\n"} {
+			ft.ExpectError(t, read(text), []string{"line 3", "Customer,ACME", "could be the header"}, ft.SplitSize(size))
+		}
+	}
+	ft.Expect(t, read("Customer,Note\ncustomer,\"\n"+table+"\"\n"), []row{{"customer", nil}})
+}
+
 func TestSkippingBadRecords(t *testing.T) {
 	in := csv.ReadWith[sale](csv.Options{SkipBad: true}, ft.File(t, "f", "Item,UnitPrice,n\nx\n\"a\"b,1,\"2\n3\"\na,1,2\nb,1,two\n"))
 	for _, size := range []int{1, 1000} {

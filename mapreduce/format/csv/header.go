@@ -8,11 +8,14 @@ import (
 	"strings"
 
 	"github.com/millrace-project/millrace/internal/fields"
+	"github.com/millrace-project/millrace/mapreduce/format"
 )
 
 const (
 	// titleRows is how many rows that are not empty may lie above the header.
 	titleRows = 20
+	// titleBytes bounds the search for a better header, which every task repeats.
+	titleBytes = 64 << 10
 	// separators are tried on the header in this order.
 	separators = ",;\t|"
 )
@@ -38,7 +41,7 @@ func (r *reader[T]) readHeader() (last int64, ok bool, err error) {
 	}
 	var best header
 	s := r.file.LinesAfter(0)
-	for rows := 0; rows <= titleRows; {
+	for rows := 0; rows <= titleRows && !best.complete(); {
 		line, ok := s.Next()
 		if !ok {
 			break
@@ -47,7 +50,7 @@ func (r *reader[T]) readHeader() (last int64, ok bool, err error) {
 			candidates = mark
 			continue
 		}
-		if strings.Trim(line, " \""+separators) == "" || r.isComment(line) {
+		if isBlank(line) || r.isComment(line) {
 			continue
 		}
 		rows++
@@ -57,24 +60,76 @@ func (r *reader[T]) readHeader() (last int64, ok bool, err error) {
 				return 0, false, err
 			}
 		}
-		for i := range len(candidates) {
-			h := r.tryHeader(line, candidates[i])
-			if h.offset, h.last = offset, s.Offset(); best.names == nil || h.better(best) {
-				best = h
-			}
-		}
-		// A lone word that names a field may yet be a title.
-		if best.complete() && (len(best.names) > 1 || rows > 1 || len(r.fields) == 1) {
-			break
-		}
+		best = r.bestOf(best, line, candidates, offset, s.Offset())
 	}
-	if best.names == nil || s.Err() != nil && !best.complete() {
+	if best.complete() {
+		if best, err = r.lookBelow(s, best, candidates); err != nil {
+			return 0, false, err
+		}
+	} else if best.names == nil || s.Err() != nil {
 		return 0, false, s.Err()
 	}
 	if err := r.adopt(best); err != nil {
 		return 0, false, r.file.Fail(best.offset, err)
 	}
 	return best.last, true, nil
+}
+
+func isBlank(line string) bool { return strings.Trim(line, " \""+separators) == "" }
+
+// bestOf tries a row with each separator, and returns the best of those headers and an earlier one.
+func (r *reader[T]) bestOf(best header, row, candidates string, offset, last int64) header {
+	for i := range len(candidates) {
+		h := r.tryHeader(row, candidates[i])
+		if h.offset, h.last = offset, last; best.names == nil || h.better(best) {
+			best = h
+		}
+	}
+	return best
+}
+
+// lookBelow finds out whether a row that would do as the header is a title, such as "Customer,ACME".
+// It is if the next row names more fields. Any other rival is an error, as records could be lost.
+func (r *reader[T]) lookBelow(s *format.Scanner, best header, candidates string) (header, error) {
+	next, afterGap, inQuotes := true, false, false
+	for rows := 0; rows < titleRows && s.Offset() < best.last+titleBytes; {
+		line, ok := s.Next()
+		if !ok {
+			break
+		}
+		continued := inQuotes
+		if inQuotes = best.endsInQuotes(line, inQuotes); continued || r.isComment(line) {
+			continue
+		} else if isBlank(line) {
+			afterGap = true
+			continue
+		}
+		var h header
+		if r.mentioned(line) >= best.found && strings.TrimPrefix(line, "\ufeff") != best.text {
+			h = r.bestOf(h, line, candidates, s.Offset(), s.Offset())
+		}
+		switch more := h.found - best.found; {
+		case !h.complete() || more < 0 || more == 0 && !afterGap:
+			next = false
+		case more > 0 && next:
+			best = h
+		default:
+			return best, r.file.Fail(h.offset, fmt.Errorf("both this row and %.80q above it could be the header: remove the title rows, or split files that were joined", best.text))
+		}
+		rows, afterGap = rows+1, false
+	}
+	return best, nil
+}
+
+// mentioned counts the fields whose names occur in a line. It is far quicker than tryHeader.
+func (r *reader[T]) mentioned(line string) (n int) {
+	folded := fields.Fold(r.decode(line))
+	for _, f := range r.fields {
+		if strings.Contains(folded, fields.Fold(f.Name)) {
+			n++
+		}
+	}
+	return n
 }
 
 func (h header) complete() bool { return h.found > 0 && len(h.missing) == 0 }
