@@ -213,3 +213,10 @@ func TestColumnsFromDirectories(t *testing.T) {
 	dir := ft.Dir(t, map[string]string{"city=New%20York/a": "n\n1\n", "city=x/a": "n,city,note\n2,Oslo,own\n", "city=x/empty": "\n"})
 	ft.Expect(t, csv.Read[row](dir), []row{{1, "New York", ""}, {2, "Oslo", "own"}})
 }
+
+func TestAColumnOutranksItsDirectory(t *testing.T) {
+	type row struct{ Month, N int }
+	ft.Expect(t, csv.Read[row](ft.File(t, "month=2027-01/a", "month,n\n1,2\n")), []row{{1, 2}})
+	ft.ExpectError(t, csv.Read[row](ft.File(t, "month=2027-01/a", "n\n2\n")), []string{"directory month=2027-01"})
+	ft.ExpectError(t, csv.ReadWith[row](csv.Options{NoHeader: true}, ft.File(t, "month=2027-01/a", "2\n")), []string{"directory month=2027-01"})
+}

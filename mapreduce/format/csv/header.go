@@ -183,6 +183,8 @@ func (r *reader[T]) adopt(h header) error {
 		}
 		if index >= 0 {
 			r.columns = append(r.columns, column{index, r.parsers[i]})
+		} else if r.pathErrs[i] != nil {
+			return r.pathErrs[i]
 		}
 	}
 	slices.SortStableFunc(r.columns, func(a, b column) int { return a.index - b.index })

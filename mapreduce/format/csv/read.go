@@ -50,12 +50,13 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 
 // A reader parses the records of one file into one variable.
 type reader[T any] struct {
-	record  T
-	options Options
-	charmap *charmap.Charmap
-	fields  []fields.Field
-	parsers []fields.Parser // One for each field.
-	inPath  []bool          // Whether a directory gives the field a value.
+	record   T
+	options  Options
+	charmap  *charmap.Charmap
+	fields   []fields.Field
+	parsers  []fields.Parser // One for each field.
+	inPath   []bool          // Whether a directory gives the field a value.
+	pathErrs []error         // Why it cannot, which matters only if the field has no column.
 
 	dialect
 	file       *format.File
@@ -105,10 +106,10 @@ func (r *reader[T]) open(f *format.File) (s *format.Scanner, end int64, err erro
 	partitions := f.PartitionValues()
 	for _, field := range r.fields {
 		set, err := field.FromPath(partitions)
-		if err != nil {
+		if err != nil && r.options.NoHeader {
 			return nil, 0, mapreduce.Permanent(err)
 		}
-		r.inPath = append(r.inPath, set)
+		r.inPath, r.pathErrs = append(r.inPath, set || err != nil), append(r.pathErrs, err)
 	}
 	header := int64(-1)
 	if r.options.NoHeader {

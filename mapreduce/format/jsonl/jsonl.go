@@ -49,10 +49,7 @@ func (d decoder[T]) Traits() (format.Traits, error) {
 func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) error {
 	record := new(T)
 	all := structFields(record)
-	reset, err := resetter(record, all, f.PartitionValues())
-	if err != nil {
-		return mapreduce.Permanent(err)
-	}
+	reset, unfilled := resetter(record, all, f.PartitionValues())
 	// Strings may point into the line, which never changes. Byte slices may not: they can be written to.
 	flags := json.DontCopyString
 	if d.options.Strict {
@@ -77,21 +74,35 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 				line, err = tidied, parse(tidied, record, flags)
 			}
 		}
-		if err == nil {
-			emit(*record)
-		} else if err := f.Reject(s.Offset(), explain[T](line, err)); err != nil {
-			return err
+		if err != nil {
+			if err := f.Reject(s.Offset(), explain[T](line, err)); err != nil {
+				return err
+			}
+			continue
 		}
+		for _, u := range unfilled {
+			if u.Value.IsZero() && !hasKey(objectOf(line), u.Name) {
+				return f.Fail(s.Offset(), u.err)
+			}
+		}
+		emit(*record)
 	}
 	return s.Err()
 }
 
+// An unfilledField cannot hold what its directory says, so every line must have its key.
+type unfilledField struct {
+	fields.Field
+	err error
+}
+
 // resetter returns a function that empties the record, apart from the fields that its file's path gives.
-func resetter[T any](record *T, all []fields.Field, partitions map[string]string) (func(), error) {
+func resetter[T any](record *T, all []fields.Field, partitions map[string]string) (reset func(), unfilled []unfilledField) {
 	var fromPath []fields.Field
 	for _, f := range all {
 		if set, err := f.FromPath(partitions); err != nil {
-			return nil, err
+			f.Value.SetZero()
+			unfilled = append(unfilled, unfilledField{f, err})
 		} else if set && (f.Value.Kind() == reflect.Pointer || f.Value.Kind() == reflect.Slice) {
 			fromPath = append(fromPath, f)
 		}
@@ -102,7 +113,7 @@ func resetter[T any](record *T, all []fields.Field, partitions map[string]string
 		for _, f := range fromPath { // Parsing would write through a pointer that records shared.
 			_, _ = f.FromPath(partitions)
 		}
-	}, nil
+	}, unfilled
 }
 
 func parse[T any](line string, record *T, flags json.ParseFlags) error {

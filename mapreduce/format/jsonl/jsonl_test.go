@@ -71,6 +71,12 @@ func TestFieldsFromDirectories(t *testing.T) {
 	ft.Expect(t, jsonl.Read[event](dir), []event{{User: "u", Day: new(3)}, {User: "u", Day: new(4)}, {User: "v", Day: new(3)}})
 }
 
+func TestAKeyOutranksItsDirectory(t *testing.T) {
+	const own = `{"day":5}` + "\n" + `{"Day":null}` + "\n"
+	ft.Expect(t, jsonl.Read[event](ft.File(t, "day=2027-01-05/f", own)), []event{{Day: new(5)}, {}})
+	ft.ExpectError(t, jsonl.Read[event](ft.File(t, "day=2027-01-05/f", own+"{}")), []string{"line 3", "directory day=2027-01-05"})
+}
+
 func TestNoValueIsWrittenAsNothing(t *testing.T) {
 	d, dir := mrtest.Driver(t), t.TempDir()
 	type hidden struct{ n int }

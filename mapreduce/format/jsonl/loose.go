@@ -27,6 +27,15 @@ func objectOf(line string) (object map[string]standard.RawMessage) {
 	return object
 }
 
+func hasKey[V any](object map[string]V, name string) bool {
+	for key := range object {
+		if strings.EqualFold(key, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // checkKeys catches a key that was surely meant for a field, which would silently stay zero.
 func checkKeys(line string, all []fields.Field) error {
 	keys := slices.Sorted(maps.Keys(objectOf(line)))
