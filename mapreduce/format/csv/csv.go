@@ -46,7 +46,8 @@ type Options struct {
 	Backslash bool
 	// NoQuotes reads quotation marks like any other character.
 	NoQuotes bool
-	// Null is a cell that means no value, such as NULL or \N, besides an empty one.
+	// Null is a cell that means no value, such as NULL or \N, besides an empty one. In
+	// quotes, either is a value to a field that holds a string or bytes.
 	Null string
 
 	// The rest apply only to reading.

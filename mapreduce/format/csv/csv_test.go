@@ -3,6 +3,7 @@ package csv_test
 import (
 	standard "encoding/csv"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -219,4 +220,30 @@ func TestAColumnOutranksItsDirectory(t *testing.T) {
 	ft.Expect(t, csv.Read[row](ft.File(t, "month=2027-01/a", "month,n\n1,2\n")), []row{{1, 2}})
 	ft.ExpectError(t, csv.Read[row](ft.File(t, "month=2027-01/a", "n\n2\n")), []string{"directory month=2027-01"})
 	ft.ExpectError(t, csv.ReadWith[row](csv.Options{NoHeader: true}, ft.File(t, "month=2027-01/a", "2\n")), []string{"directory month=2027-01"})
+}
+
+func TestQuotesTellTextFromNull(t *testing.T) {
+	type row struct {
+		P *string
+		S string
+		N *int
+	}
+	rows := []row{{}, {new(""), "x", nil}, {new("NULL"), "NULL", new(1)}, {nil, "", new(2)}}
+	ft.Expect(t, csv.Read[row](ft.Save(t, csv.Write, rows)), rows)
+	null := csv.Options{Null: "NULL"}
+	rows = append(rows, row{P: new("")})
+	path := ft.Save(t, csv.WriteWith[row](null), rows)
+	if got := ft.Content(t, path); got != "P,S,N\nNULL,,NULL\n\"\",x,NULL\n\"NULL\",\"NULL\",1\nNULL,,2\n\"\",,NULL\n" {
+		t.Errorf("wrote %q", got)
+	}
+	ft.Expect(t, csv.ReadWith[row](null, path), rows)
+
+	allQuoted := ft.File(t, "f", `"P","S","N"`+"\n"+`"","",""`+"\n"+`"NULL","NULL","NULL"`+"\nNULL,NULL,NULL")
+	ft.Expect(t, csv.ReadWith[row](null, allQuoted), []row{{P: new("")}, {new("NULL"), "NULL", nil}, {}})
+
+	write := func(o csv.Options, r row) error { return csv.WriteWith[row](o)(io.Discard).Encode(r) }
+	ft.Mentions(t, write(csv.Options{}, row{P: new("")}), "field P", "set Null")
+	ft.Mentions(t, write(csv.Options{Null: "-1"}, row{N: new(-1)}), "field N", "no value")
+	ft.Mentions(t, write(csv.Options{Null: "NULL", NoQuotes: true}, row{S: "NULL"}), "field S", "no value")
+	ft.Mentions(t, write(csv.Options{Null: "a,b"}, row{}), "would need quotes")
 }

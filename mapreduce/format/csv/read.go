@@ -54,9 +54,9 @@ type reader[T any] struct {
 	options  Options
 	charmap  *charmap.Charmap
 	fields   []fields.Field
-	parsers  []fields.Parser // One for each field.
-	inPath   []bool          // Whether a directory gives the field a value.
-	pathErrs []error         // Why it cannot, which matters only if the field has no column.
+	parsers  []parsers // One for each field.
+	inPath   []bool    // Whether a directory gives the field a value.
+	pathErrs []error   // Why it cannot, which matters only if the field has no column.
 
 	dialect
 	file       *format.File
@@ -73,8 +73,11 @@ type reader[T any] struct {
 
 type column struct {
 	index int
-	parse fields.Parser
+	parsers
 }
+
+// parsers read one field's cells.
+type parsers struct{ parse, parseQuoted fields.Parser }
 
 func newReader[T any](o Options) (r *reader[T], err error) {
 	if err := o.check(); err != nil {
@@ -90,7 +93,7 @@ func newReader[T any](o Options) (r *reader[T], err error) {
 		if err != nil {
 			return nil, fmt.Errorf("cannot read CSV into the field %s of %T: %w", f.Name, r.record, err)
 		}
-		r.parsers = append(r.parsers, parse)
+		r.parsers = append(r.parsers, parsers{parse, quotedParser(f.Value, parse)})
 	}
 	return r, nil
 }
@@ -214,12 +217,18 @@ func (r *reader[T]) parse(text string) (isRecord bool, err error) {
 	if err := r.checkEncoding(text); err != nil {
 		return false, err
 	}
+	// These quotes only keep a row of nulls from being passed over.
+	if r.options.Null == "" && r.cells[0] == (cell{quoted: true}) && !slices.ContainsFunc(r.cells[1:], filled) {
+		r.cells[0].quoted = false
+	}
 	for _, c := range r.columns {
-		value := r.cells[c.index]
-		if r.trim && !value.quoted {
+		value, parse := r.cells[c.index], c.parse
+		if value.quoted {
+			parse = c.parseQuoted
+		} else if r.trim {
 			value.text = strings.TrimSpace(value.text)
 		}
-		if err := c.parse(value.text); err != nil {
+		if err := parse(value.text); err != nil {
 			return false, fmt.Errorf("column %s: %w", r.names[c.index], err)
 		}
 	}

@@ -54,6 +54,9 @@ func (w *writer[T]) prepare() (header []byte, err error) {
 	}
 	w.special[w.options.Separator], w.special['\r'], w.special['\n'] = true, true, true
 	w.special['"'] = !w.options.NoQuotes
+	if slices.ContainsFunc([]byte(w.options.Null), func(c byte) bool { return w.special[c] }) {
+		return nil, fmt.Errorf("the Null %q would need quotes, which would make it a value", w.options.Null)
+	}
 	for _, f := range w.fields {
 		column, err := fields.NewAppender(f.Value)
 		if err != nil {
@@ -74,23 +77,26 @@ func (w *writer[T]) prepare() (header []byte, err error) {
 
 func (w *writer[T]) appendRecord(dst []byte, record T) (_ []byte, err error) {
 	w.record = record
-	first, blank := len(dst), true
+	first := len(dst)
 	for i, column := range w.columns {
 		start := len(dst)
 		if dst, err = column(dst); err != nil {
 			return nil, err
 		}
-		if len(dst) > start {
-			blank = false
-		} else if v := w.fields[i].Value; v.Kind() == reflect.Pointer && v.IsNil() && w.options.Null != "" {
-			dst, blank = append(dst, w.options.Null...), false
+		if len(dst) == start || string(dst[start:]) == w.options.Null {
+			dst, err = w.endNullLike(dst, start, w.fields[i])
+		} else {
+			dst, err = w.endField(dst, start)
 		}
-		if dst, err = w.endField(dst, start); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
-	if blank && !w.options.NoQuotes { // Readers pass over an empty row.
+	// Readers pass over an empty row, unless it starts with a pair of quotes.
+	if filled := len(dst) - first - len(w.columns); filled == 0 && !w.options.NoQuotes {
 		dst = slices.Insert(dst, first, '"', '"')
+	} else if filled == 2 && dst[first] == '"' && w.options.Null == "" && !w.options.NoQuotes {
+		return nil, fmt.Errorf("the field %s points to an empty string in an otherwise empty row, and would be read as nil: set Null", w.fields[0].Name)
 	}
 	dst[len(dst)-1] = '\n'
 	// Readers take a second header for a sign that files were joined.
@@ -98,6 +104,20 @@ func (w *writer[T]) appendRecord(dst []byte, record T) (_ []byte, err error) {
 		dst = slices.Insert(slices.Insert(dst, first+len(w.fields[0].Name), '"'), first, '"')
 	}
 	return dst, nil
+}
+
+// endNullLike is endField for a field whose text is empty or Null, whether or not it has a value.
+func (w *writer[T]) endNullLike(dst []byte, start int, f fields.Field) ([]byte, error) {
+	switch isPointer := f.Value.Kind() == reflect.Pointer; {
+	case isPointer && f.Value.IsNil():
+		dst = append(dst, w.options.Null...)
+	case !isPointer && len(dst) == start:
+	case isText(f.Value) && !w.options.NoQuotes:
+		dst = w.quote(dst, start)
+	default:
+		return nil, fmt.Errorf("the field %s is %q, which would be read as no value", f.Name, dst[start:])
+	}
+	return append(dst, w.options.Separator), nil
 }
 
 // endField quotes the field at dst[start:] if it needs it, and adds a separator.
@@ -118,17 +138,21 @@ func (w *writer[T]) endField(dst []byte, start int) ([]byte, error) {
 		quote = unicode.IsSpace(first) || first == '\ufeff' || first < ' '
 	}
 	if quote {
-		w.scratch = append(w.scratch[:0], text...)
-		dst = append(dst[:start], '"')
-		for _, c := range w.scratch {
-			if w.options.Backslash && (c == '"' || c == '\\') {
-				dst = append(dst, '\\')
-			} else if c == '"' {
-				dst = append(dst, '"')
-			}
-			dst = append(dst, c)
-		}
-		dst = append(dst, '"')
+		dst = w.quote(dst, start)
 	}
 	return append(dst, w.options.Separator), nil
+}
+
+func (w *writer[T]) quote(dst []byte, start int) []byte {
+	w.scratch = append(w.scratch[:0], dst[start:]...)
+	dst = append(dst[:start], '"')
+	for _, c := range w.scratch {
+		if w.options.Backslash && (c == '"' || c == '\\') {
+			dst = append(dst, '\\')
+		} else if c == '"' {
+			dst = append(dst, '"')
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, '"')
 }
