@@ -55,19 +55,30 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 	if d.options.Strict {
 		flags |= json.DisallowUnknownFields
 	}
-	s, first := f.Lines(""), true
+	// Keys need no check while each has a field, and the parser tells that for nothing.
+	keys, checking := newKeyChecker(reflect.TypeFor[T]()), false
+	var probe json.ParseFlags
+	if len(keys.untagged) > 0 {
+		probe = json.DisallowUnknownFields
+	}
+	s := f.Lines("")
 	for line, ok := s.Next(); ok; line, ok = s.Next() {
 		if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); line == "" { // Joined files keep their marks.
 			continue
 		}
-		if t.SetPosition(f.Name, s.Offset()); first {
-			if err := checkKeys(line, all); err != nil {
+		t.SetPosition(f.Name, s.Offset())
+		reset()
+		err := parse(line, record, flags|probe)
+		if err != nil && probe != 0 {
+			probe, checking = 0, true
+			reset()
+			err = parse(line, record, flags)
+		}
+		if checking {
+			if err := keys.check(line); err != nil {
 				return f.Fail(s.Offset(), err)
 			}
 		}
-		first = false
-		reset()
-		err := parse(line, record, flags)
 		if err != nil && utf8.ValidString(line) {
 			if tidied, changed := tidy(line, all); changed {
 				reset()

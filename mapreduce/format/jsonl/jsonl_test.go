@@ -52,6 +52,30 @@ func TestWhatOtherProgramsWrite(t *testing.T) {
 	ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", `{"day":"01/02/2027"}`)), []string{"line 1", "01/02/2027"})
 }
 
+func TestAKeyMeantForAFieldFailsOnAnyLine(t *testing.T) {
+	type Address struct{ ZipCode string }
+	type row struct {
+		*Address
+		ID        int
+		UnitPrice float64
+		Home      *Address
+		Past      map[string][]Address
+		Counts    map[string]int
+		Next      *row
+		Tagged    int `json:"taggedname"`
+	}
+	const innocent = `{"id":1,"_id":2,"tagged_name":3,"counts":{"unit_price":4},"other":{"zip_code":"\"unit_price\":"}}` + "\n"
+	ft.Expect(t, jsonl.Read[row](ft.File(t, "f", innocent)), []row{{ID: 1, Counts: map[string]int{"unit_price": 4}}})
+	for line, key := range map[string]string{
+		`{"id":2,"unit_price":9.5}`: "unit_price", `{"Unit price" : 9.5}`: "Unit price", `{"unit\u005fprice":9.5}`: "unit_price",
+		`{"zip_code":"1"}`: "zip_code", `{"home":{"zip-code":"1"}}`: "zip-code", `{"next":{"past":{"a":[{},{"zip_code":"1"}]}}}`: "zip_code",
+	} {
+		for _, before := range []string{"", `{"id":1}` + "\n", innocent} {
+			ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", before+line)), []string{`json:"` + key + `"`})
+		}
+	}
+}
+
 func TestBadLines(t *testing.T) {
 	for line, cause := range map[string]string{
 		`{"n":"two"}`: "event.n", `{"n":1.5}`: "1.5", `{"n":9223372036854775808}`: "9223372036854775808", `{"n":92233720368547758080}`: "9223372036854775808",

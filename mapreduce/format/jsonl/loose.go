@@ -2,8 +2,6 @@ package jsonl
 
 import (
 	standard "encoding/json"
-	"fmt"
-	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -34,23 +32,6 @@ func hasKey[V any](object map[string]V, name string) bool {
 		}
 	}
 	return false
-}
-
-// checkKeys catches a key that was surely meant for a field, which would silently stay zero.
-func checkKeys(line string, all []fields.Field) error {
-	keys := slices.Sorted(maps.Keys(objectOf(line)))
-	for _, f := range all {
-		if slices.ContainsFunc(keys, func(key string) bool { return strings.EqualFold(key, f.Name) }) {
-			continue
-		}
-		for _, key := range keys {
-			taken := slices.ContainsFunc(all, func(other fields.Field) bool { return strings.EqualFold(key, other.Name) })
-			if !taken && !f.Tagged && fields.Fold(key) == fields.Fold(f.Name) {
-				return fmt.Errorf("the key %q would not be read into the field %s: tag the field `json:%[1]q`", key, f.Name)
-			}
-		}
-	}
-	return nil
 }
 
 var wholeWithPoint = regexp.MustCompile(`^(-?\d+)\.0+$`)
