@@ -11,9 +11,10 @@ import (
 	standard "encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
+	"regexp"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/segmentio/encoding/json"
@@ -140,11 +141,28 @@ func parse[T any](line string, record *T, flags json.ParseFlags) error {
 	}
 	// The quick parser lets some integers wrap around.
 	if err == nil && hasLongInteger(line) {
-		if tooLarge, ok := errors.AsType[*standard.UnmarshalTypeError](standard.Unmarshal([]byte(line), new(T))); ok {
+		if tooLarge, ok := errors.AsType[*standard.UnmarshalTypeError](recheck[T](line)); ok {
 			return tooLarge
 		}
 	}
 	return err
+}
+
+var stringOrKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?`)
+
+// recheck returns what the standard parser finds wrong with a line, other than durations such as
+// "1m30s", which only the quick one reads.
+func recheck[T any](line string) error {
+	err := standard.Unmarshal([]byte(line), new(T))
+	if e, ok := errors.AsType[*standard.UnmarshalTypeError](err); !ok || e.Type != reflect.TypeFor[time.Duration]() {
+		return err
+	}
+	return standard.Unmarshal([]byte(stringOrKey.ReplaceAllStringFunc(line, func(s string) string {
+		if _, err := time.ParseDuration(strings.Trim(s, `"`)); err == nil {
+			return "null"
+		}
+		return s
+	})), new(T))
 }
 
 // hasLongInteger reports whether a line has as many digits in a row as 2^64, other than after a
@@ -169,7 +187,7 @@ func hasLongInteger(line string) bool {
 
 // explain takes its wording from the standard parser, which names the field at fault.
 func explain[T any](line string, cause error) error {
-	err := standard.Unmarshal([]byte(line), new(T))
+	err := recheck[T](line)
 	var syntax *standard.SyntaxError
 	switch {
 	case strings.Contains(line, "\x00"):
@@ -180,17 +198,4 @@ func explain[T any](line string, cause error) error {
 		return fmt.Errorf("%w: put each element of the array on a line of its own, as `jq -c '.[]'` does", err)
 	}
 	return cmp.Or(err, cause)
-}
-
-// Write is the format of JSON Lines files. The keys of maps are sorted.
-func Write[T any](w io.Writer) mapreduce.Encoder[T] {
-	if err := fields.CheckJSON(reflect.TypeFor[T]()); err != nil {
-		return format.Failed[T](fmt.Errorf("cannot write JSON Lines: %w", err))
-	}
-	variable := new(T) // Passing its address saves an allocation for each record.
-	return format.Appending(w, format.Heading{Extension: ".jsonl"}, func(dst []byte, record T) ([]byte, error) {
-		*variable = record
-		dst, err := json.Append(dst, variable, json.SortMapKeys)
-		return append(dst, '\n'), err
-	})
 }

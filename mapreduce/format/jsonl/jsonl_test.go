@@ -76,6 +76,24 @@ func TestAKeyMeantForAFieldFailsOnAnyLine(t *testing.T) {
 	}
 }
 
+func TestDurations(t *testing.T) {
+	type row struct {
+		Took []time.Duration
+		ID   string
+		N    int64
+	}
+	const long = "89014103211118510720"
+	rows := []row{{[]time.Duration{90 * time.Second}, long, 1}}
+	path := ft.Save(t, jsonl.Write, rows)
+	got := ft.Content(t, path) + string(ft.Encode(t, jsonl.Write, map[string]any{"<": time.Second}))
+	if got != `{"Took":[90000000000],"ID":"`+long+`","N":1}`+"\n"+`{"<":1000000000}`+"\n" {
+		t.Errorf("got %s", got)
+	}
+	ft.Expect(t, jsonl.Read[row](path), rows)
+	ft.Expect(t, jsonl.Read[row](ft.File(t, "f", `{"Took":["1m30s"],"ID":"`+long+`","N":1}`)), rows)
+	ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", `{"Took":["1s","2s"],"1s":0,"N":92233720368547758080}`)), []string{"row.N", "92233720368547758080"})
+}
+
 func TestBadLines(t *testing.T) {
 	for line, cause := range map[string]string{
 		`{"n":"two"}`: "event.n", `{"n":1.5}`: "1.5", `{"n":9223372036854775808}`: "9223372036854775808", `{"n":92233720368547758080}`: "9223372036854775808",
