@@ -247,3 +247,8 @@ func TestQuotesTellTextFromNull(t *testing.T) {
 	ft.Mentions(t, write(csv.Options{Null: "NULL", NoQuotes: true}, row{S: "NULL"}), "field S", "no value")
 	ft.Mentions(t, write(csv.Options{Null: "a,b"}, row{}), "would need quotes")
 }
+
+func TestOnlyUTF8IsWritten(t *testing.T) {
+	ft.Mentions(t, csv.Write[texts](io.Discard).Encode(texts{"a", "caf\xe9"}), `caf\xe9`, "not UTF-8")
+	ft.Mentions(t, csv.Write[everything](io.Discard).Encode(everything{Raw: []byte{0xff}}), "not UTF-8")
+}

@@ -92,6 +92,9 @@ func (w *writer[T]) appendRecord(dst []byte, record T) (_ []byte, err error) {
 			return nil, err
 		}
 	}
+	if !utf8.Valid(dst[first:]) {
+		return nil, fmt.Errorf("the row %.200q is not UTF-8: convert its text, or encode binary data, as in base64", dst[first:len(dst)-1])
+	}
 	// Readers pass over an empty row, unless it starts with a pair of quotes.
 	if filled := len(dst) - first - len(w.columns); filled == 0 && !w.options.NoQuotes {
 		dst = slices.Insert(dst, first, '"', '"')

@@ -1,6 +1,8 @@
 package jsonl_test
 
 import (
+	"encoding/json"
+	"io"
 	"testing"
 	"time"
 
@@ -92,6 +94,22 @@ func TestDurations(t *testing.T) {
 	ft.Expect(t, jsonl.Read[row](path), rows)
 	ft.Expect(t, jsonl.Read[row](ft.File(t, "f", `{"Took":["1m30s"],"ID":"`+long+`","N":1}`)), rows)
 	ft.ExpectError(t, jsonl.Read[row](ft.File(t, "f", `{"Took":["1s","2s"],"1s":0,"N":92233720368547758080}`)), []string{"row.N", "92233720368547758080"})
+}
+
+func TestOnlyUTF8IsWritten(t *testing.T) {
+	type row struct {
+		S      string
+		Counts map[string]int
+		List   []*string
+		Raw    json.RawMessage
+	}
+	const bad = "caf\xe9"
+	for _, r := range []row{{S: bad}, {Counts: map[string]int{bad: 1}}, {List: []*string{nil, new(bad)}}, {Raw: []byte(`"` + bad + `"`)}} {
+		ft.Mentions(t, jsonl.Write[row](io.Discard).Encode(r), "caf", "not UTF-8")
+		ft.Mentions(t, jsonl.Write[any](io.Discard).Encode(r), "caf", "not UTF-8")
+	}
+	good := []row{{S: "\ufffd" + `\ufffd`, Raw: []byte(`"\ufffd"`)}}
+	ft.Expect(t, jsonl.Read[row](ft.Save(t, jsonl.Write, good)), good)
 }
 
 func TestBadLines(t *testing.T) {
