@@ -106,6 +106,7 @@ func TestATitleMayNameAField(t *testing.T) {
 		}
 	}
 	ft.Expect(t, read("Customer,Note\ncustomer,\"\n"+table+"\"\n"), []row{{"customer", nil}})
+	ft.Expect(t, csv.Read[texts](ft.File(t, "f", "A,B\n\na,b\n")), []texts{{"a", "b"}})
 }
 
 func TestSkippingBadRecords(t *testing.T) {

@@ -101,15 +101,17 @@ func (r *reader[T]) lookBelow(s *format.Scanner, best header, candidates string)
 		if inQuotes = best.endsInQuotes(line, inQuotes); continued || r.isComment(line) {
 			continue
 		} else if isBlank(line) {
-			afterGap = true
+			afterGap = !strings.Contains(line, `"`)
 			continue
 		}
 		var h header
 		if r.mentioned(line) >= best.found && strings.TrimPrefix(line, "\ufeff") != best.text {
 			h = r.bestOf(h, line, candidates, s.Offset(), s.Offset())
 		}
+		// A row of nothing but fields' names is no title, unless it is one word.
+		mayBeTitle := afterGap && best.found < max(len(best.names), 2)
 		switch more := h.found - best.found; {
-		case !h.complete() || more < 0 || more == 0 && !afterGap:
+		case !h.complete() || more < 0 || more == 0 && !mayBeTitle:
 			next = false
 		case more > 0 && next:
 			best = h
