@@ -72,11 +72,12 @@ func holdsBadText(v reflect.Value) (bad bool) {
 	return bad
 }
 
-// lineAppender uses the quick encoder unless t can hold a duration, which that writes as "1m30s".
+// lineAppender uses the quick encoder unless t has a duration, which that writes as "1m30s".
+// Interfaces do not count, as the standard encoder takes three times as long over them.
 func lineAppender(t reflect.Type) func(dst []byte, v any) ([]byte, error) {
 	quick := true
 	walkTypes(t, reflect.TypeFor[standard.Marshaler](), func(t reflect.Type) {
-		quick = quick && t != reflect.TypeFor[time.Duration]() && t.Kind() != reflect.Interface
+		quick = quick && t != reflect.TypeFor[time.Duration]()
 	})
 	if quick {
 		return func(dst []byte, v any) ([]byte, error) {
