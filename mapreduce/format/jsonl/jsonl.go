@@ -57,7 +57,7 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 		flags |= json.DisallowUnknownFields
 	}
 	// Keys need no check while each has a field, and the parser tells that for nothing.
-	keys, checking := newKeyChecker(reflect.TypeFor[T]()), false
+	keys, filled, checking := newKeyChecker(reflect.TypeFor[T]()), allFilled(all), false
 	var probe json.ParseFlags
 	if len(keys.untagged) > 0 {
 		probe = json.DisallowUnknownFields
@@ -75,7 +75,7 @@ func (d decoder[T]) Decode(t *mapreduce.Task, f *format.File, emit func(T)) erro
 			reset()
 			err = parse(line, record, flags)
 		}
-		if checking {
+		if checking && !filled() {
 			if err := keys.check(line); err != nil {
 				return f.Fail(s.Offset(), err)
 			}

@@ -78,6 +78,14 @@ func TestAKeyMeantForAFieldFailsOnAnyLine(t *testing.T) {
 	}
 }
 
+func TestFilledFieldsHideNoKey(t *testing.T) {
+	type flat struct{ ID, UnitPrice int }
+	const lines = `{"id":1,"unitprice":1,"other":1}` + "\n" + `{"id":2,"unit_price":2}`
+	ft.ExpectError(t, jsonl.Read[flat](ft.File(t, "f", lines)), []string{"line 2", "unit_price"})
+	ft.ExpectError(t, jsonl.Read[flat](ft.File(t, "unitprice=3/f", lines)), []string{"line 2", "unit_price"})
+	ft.ExpectError(t, jsonl.Read[struct{ In flat }](ft.File(t, "f", `{"in":{"id":2,"unit_price":2}}`)), []string{"unit_price"})
+}
+
 func TestDurations(t *testing.T) {
 	type row struct {
 		Took []time.Duration

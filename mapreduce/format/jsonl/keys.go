@@ -76,6 +76,20 @@ func walkTypes(t, custom reflect.Type, visit func(reflect.Type)) {
 	}
 }
 
+// allFilled returns a test of whether parsing has filled every untagged field, so that no key can
+// have missed one. It is given the fields of an empty record.
+func allFilled(all []fields.Field) func() bool {
+	var untagged []reflect.Value
+	for _, f := range all {
+		if !f.Value.IsZero() || len(newKeyChecker(f.Value.Type()).untagged) > 0 { // Its value would not tell.
+			return func() bool { return false }
+		} else if !f.Tagged {
+			untagged = append(untagged, f.Value)
+		}
+	}
+	return func() bool { return len(untagged) > 0 && !slices.ContainsFunc(untagged, reflect.Value.IsZero) }
+}
+
 // check glances at whatever looks like a key, and parses the line only if one is suspect.
 func (c *keyChecker) check(line string) error {
 	for rest := line; ; {
