@@ -95,8 +95,8 @@ func TestDurations(t *testing.T) {
 	const long = "89014103211118510720"
 	rows := []row{{[]time.Duration{90 * time.Second}, long, 1}}
 	path := ft.Save(t, jsonl.Write, rows)
-	got := ft.Content(t, path) + string(ft.Encode(t, jsonl.Write, map[string]time.Duration{"<": time.Second}))
-	if got != `{"Took":[90000000000],"ID":"`+long+`","N":1}`+"\n"+`{"<":1000000000}`+"\n" {
+	got := ft.Content(t, path) + string(ft.Encode(t, jsonl.Write, map[time.Duration]string{time.Second: "<"}))
+	if got != `{"Took":[90000000000],"ID":"`+long+`","N":1}`+"\n"+`{"1000000000":"<"}`+"\n" {
 		t.Errorf("got %s", got)
 	}
 	ft.Expect(t, jsonl.Read[row](path), rows)

@@ -67,7 +67,9 @@ func walkTypes(t, custom reflect.Type, visit func(reflect.Type)) {
 		seen[t] = true
 		visit(t)
 		switch t.Kind() {
-		case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		case reflect.Map:
+			todo = append(todo, t.Key(), t.Elem())
+		case reflect.Pointer, reflect.Slice, reflect.Array:
 			todo = append(todo, t.Elem())
 		}
 		for _, m := range members(t) {
