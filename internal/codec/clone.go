@@ -42,7 +42,7 @@ func (w *walk) detach(l *layout, base unsafe.Pointer) {
 				*(*unsafe.Pointer)(p) = w.cloneMap(s, m).UnsafePointer()
 			}
 		case stepInterface:
-			if v := load(s.typ, p); v.IsValid() {
+			if v := load(s.typ, p); v.IsValid() && (w.funcs != nil || !isError(v)) {
 				store(s.typ, p, w.clone(w.layoutOf(v.Type()), v).Elem())
 			}
 		case stepFunc:

@@ -144,8 +144,11 @@ func TestTimesKeepInstantAndZone(t *testing.T) {
 	c := must(For[day]())
 	moment := time.Date(2027, 1, 2, 3, 4, 5, 6, time.UTC)
 	times := []time.Time{{}, moment, moment.Local(), moment.In(time.FixedZone("", -3600)), moment.In(time.FixedZone("CET", 17))}
-	if paris, err := time.LoadLocation("Europe/Paris"); err == nil {
-		times = append(times, moment.In(paris))
+	times = append(times, moment.In(time.FixedZone("CET", 3600)))
+	for _, name := range []string{"Europe/Paris", "CET", "Etc/GMT+5"} {
+		if zone, err := time.LoadLocation(name); err == nil {
+			times = append(times, moment.In(zone))
+		}
 	}
 	for _, v := range times {
 		got := time.Time(c.Decode(&Decoder{Data: c.Append(nil, day(v))}))
@@ -301,5 +304,25 @@ func TestCommonRecordsDoNotAllocate(t *testing.T) {
 		k.Decode(d)
 	}); n != 0 {
 		t.Errorf("%v allocations for each record", n)
+	}
+}
+
+func TestErrorsStillMatchTheirSentinels(t *testing.T) {
+	c := must(For[error]())
+	sentinel := fmt.Errorf("no such order: %w", os.ErrNotExist)
+	err := errors.Join(&os.PathError{Op: "read", Err: sentinel}, errors.ErrUnsupported)
+	if c.Clone(sentinel) != sentinel { //nolint:errorlint // It must be the very same.
+		t.Error("a copy of a sentinel is another error")
+	}
+	once := c.Decode(&Decoder{Data: c.Append(nil, err)})
+	for _, got := range []error{once, c.Decode(&Decoder{Data: c.Append(nil, once)})} {
+		for target, want := range map[error]bool{sentinel: true, os.ErrNotExist: true, errors.ErrUnsupported: true, os.ErrClosed: false} {
+			if errors.Is(got, target) != want {
+				t.Errorf("errors.Is(%q, %q) is not %v", got, target, want)
+			}
+		}
+		if _, ok := errors.AsType[*os.PathError](got); !ok || got.Error() != err.Error() {
+			t.Errorf("%q became %q", err, got)
+		}
 	}
 }

@@ -145,6 +145,7 @@ func (w *walk) appendDynamic(dst []byte, v reflect.Value) []byte {
 	if !v.IsValid() {
 		return append(dst, 0)
 	}
+	v = carried(v)
 	dst = binary.AppendUvarint(dst, uint64(must(image.LocateType(v.Type())))+1)
 	return w.append(dst, w.layoutOf(v.Type()), box(v).UnsafePointer())
 }

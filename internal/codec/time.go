@@ -13,6 +13,8 @@ const (
 	zoneUTC
 	zoneLocal
 	zoneOther
+	// zoneFixed has no rules, even if it shares its name with a zone that has, as "CET" does.
+	zoneFixed
 )
 
 func appendTime(dst []byte, t time.Time) []byte {
@@ -43,15 +45,22 @@ func appendZone(dst []byte, t time.Time) []byte {
 	case time.Local:
 		return append(dst, zoneLocal)
 	default:
-		_, offset := t.Zone()
-		dst = appendString(append(dst, zoneOther), location.String())
+		abbreviation, offset := t.Zone()
+		tag := byte(zoneOther)
+		if abbreviation == location.String() {
+			if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() {
+				tag = zoneFixed
+			}
+		}
+		dst = appendString(append(dst, tag), location.String())
 		return binary.LittleEndian.AppendUint32(dst, uint32(offset))
 	}
 }
 
 // zone prefers the named zone, with all its rules, if it has the right offset at t.
 func (d *Decoder) zone(t time.Time) *time.Location {
-	switch d.take(1)[0] {
+	tag := d.take(1)[0]
+	switch tag {
 	case zoneNil:
 		return nil
 	case zoneUTC:
@@ -61,7 +70,7 @@ func (d *Decoder) zone(t time.Time) *time.Location {
 	}
 	id := zoneID{d.String(), int(int32(binary.LittleEndian.Uint32(d.take(4))))}
 	z := zonesOf(id)
-	if z.named != nil {
+	if z.named != nil && tag != zoneFixed {
 		if _, offset := t.In(z.named).Zone(); offset == id.offset {
 			return z.named
 		}
