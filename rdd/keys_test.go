@@ -3,6 +3,7 @@ package rdd_test
 import (
 	"math"
 	"testing"
+	"time"
 
 	"github.com/millrace-project/millrace/mapreduce"
 	"github.com/millrace-project/millrace/mapreduce/mrtest"
@@ -24,4 +25,15 @@ func TestZerosAndNaNsAreTwoKeysToEveryOperator(t *testing.T) {
 func TestAKeyWithoutCanonicalBytesIsRefused(t *testing.T) {
 	type tagged struct{ Tags map[string]bool }
 	expectError(t, failure(rdd.Distinct(rdd.Parallelize(mrtest.Driver(t), []tagged{{}})).Count()), "Tags")
+}
+
+func TestAPartitionerSeesEqualKeysAlike(t *testing.T) {
+	var days []rdd.Pair[time.Time, int]
+	for day := range 30 {
+		days = append(days, mapreduce.NewPair(time.Date(2026, 1, 1+day, 0, 0, 0, 0, time.FixedZone("", 9*3600)), 1))
+	}
+	local := rdd.Parallelize(mrtest.Driver(t), days)
+	byDay := rdd.NewPartitioner(4, func(day time.Time, n int) int { return day.YearDay() % n })
+	inUTC := rdd.ReduceByKey(local, add)
+	expect(t, must(rdd.Join(rdd.PartitionWith(local, byDay), inUTC).Count()), "30")
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -19,6 +20,8 @@ type Key[K any] struct {
 	DecodeLast func(d *Decoder) K
 	// Text says that K is a string or []byte, so that AppendLast gives just its bytes.
 	Text bool
+	// Exact says that a key decodes to just what was encoded. Times, for one, lose their zone.
+	Exact bool
 }
 
 var keys sync.Map // reflect.Type → *Key[K]
@@ -46,6 +49,9 @@ func KeyFor[K any]() (*Key[K], error) {
 		return nil, fmt.Errorf("type %v cannot be a key: %w", t, err)
 	}
 	k := generalKey[K](l.parts)
+	k.Exact = !slices.ContainsFunc(l.parts, func(p keyPart) bool {
+		return !slices.Contains([]partKind{partInt64, partInt, partUint, partString, partByteArray, partAddr}, p.kind)
+	})
 	if len(l.parts) == 1 && l.parts[0].size == t.Size() {
 		specializeKey(k, l.parts[0].kind, t)
 	}

@@ -106,17 +106,30 @@ func NewShuffleWriter[K, V any](t *Task, layout Layout[K, V]) *ShuffleWriter[K, 
 		return w
 	}
 	route, encode := layout.Partitioning.Router(), KeyEncoder[K]()
-	ordered := orderedKeyEncoder[K](layout.AppendOrder)
+	ordered, choose := orderedKeyEncoder[K](layout.AppendOrder), onCanonicalKeys(layout.Partition)
 	w.Emit = func(key K, value V) {
 		var partition int
 		if layout.Partition == nil {
 			partition = route(encode(key))
-		} else if partition = layout.Partition(key, n); partition < 0 || partition >= n {
+		} else if partition = choose(key, n); partition < 0 || partition >= n {
 			t.Fail(executor.Permanent(fmt.Errorf("the partitioner chose %d for key %v, but the partitions are 0 to %d", partition, key, n-1)))
 		}
 		w.put(partition, ordered(key, value), value)
 	}
 	return w
+}
+
+// onCanonicalKeys shows a user's partitioner each key as a reducer will see it. Keys that are
+// equal, such as one instant in two zones, then cannot be sent to different partitions.
+func onCanonicalKeys[K any](partition func(K, int) int) func(K, int) int {
+	keys, decoder := KeyCodec[K](), new(codec.Decoder)
+	if keys.Exact {
+		return partition
+	}
+	return func(key K, n int) int {
+		decoder.Data = keys.AppendLast(nil, key)
+		return partition(keys.DecodeLast(decoder), n)
+	}
 }
 
 // Putter returns a function that encodes a value into a buffer.
