@@ -12,15 +12,15 @@ import (
 // What is added while a partition of a dataset is computed counts once, however often that
 // partition is retried, recomputed or used by another action.
 type Accumulator[T any] struct {
-	id    int
-	zero  T
-	merge func(a, b T) T
+	account *flow.Account
+	zero    T
+	merge   func(a, b T) T
 }
 
 // NewAccumulator returns an Accumulator that starts from a copy of zero. merge must be
 // associative, and may change and return its first argument.
 func NewAccumulator[T any](d *mapreduce.Driver, zero T, merge func(a, b T) T) Accumulator[T] {
-	return Accumulator[T]{(*flow.Driver)(d).NewID(), snapshot(zero), merge}
+	return Accumulator[T]{(*flow.Driver)(d).NewAccount(), snapshot(zero), merge}
 }
 
 type share[T any] struct {
@@ -33,11 +33,11 @@ func (s *share[T]) Encode() []byte { return flow.Encode(s.sum) }
 // Add merges a copy of value into the accumulator.
 func (a Accumulator[T]) Add(t *Task, value T) {
 	(*flow.Task)(t).Count(func(scope *executor.Scope) {
-		if s, ok := scope.Accumulators[a.id].(*share[T]); ok {
+		if s, ok := scope.Accumulators[a.account.ID].(*share[T]); ok {
 			s.sum = a.merge(s.sum, s.clone(value))
 		} else {
 			clone := flow.Codec[T]().Clone
-			scope.Accumulators[a.id] = &share[T]{clone(value), clone}
+			scope.Accumulators[a.account.ID] = &share[T]{clone(value), clone}
 		}
 	})
 }
@@ -45,7 +45,7 @@ func (a Accumulator[T]) Add(t *Task, value T) {
 // Value returns the sum of what the actions so far have added.
 func (a Accumulator[T]) Value(d *mapreduce.Driver) T {
 	sum := snapshot(a.zero)
-	for _, encoded := range (*flow.Driver)(d).Ledger().Shares(a.id) {
+	for _, encoded := range (*flow.Driver)(d).Ledger().Shares(a.account) {
 		sum = a.merge(sum, flow.Decode[T](encoded))
 	}
 	return sum

@@ -118,8 +118,15 @@ func (g cogrouping[K, V, W]) Run(t *flow.Task, _ int, emit func(cogroupRow[K, V,
 func (cogrouping[K, V, W]) Inputs() int { return 2 }
 
 func (g cogrouping[K, V, W]) Sort(t *flow.Task) []*shuffle.Buffer {
-	return []*shuffle.Buffer{flow.Sort(t, nil, producer(t, g.left)), flow.Sort(t, nil, producer(t, g.right))}
+	left := flow.Sort(t, nil, producer(t, g.left))
+	if g.depth > 1 {
+		left.Park() // Each link of a chain would otherwise hold its own.
+	}
+	return []*shuffle.Buffer{left, flow.Sort(t, nil, producer(t, g.right))}
 }
+
+// HoldsOneSide marks the operator for flow.Driver.Joins.
+func (cogrouping[K, V, W]) HoldsOneSide() {}
 
 func (cogrouping[K, V, W]) Group(t *flow.Task, sorted []*shuffle.Reader, emit func(cogroupRow[K, V, W])) {
 	flow.Cogroup(t, sorted[0], sorted[1], func(key K, as, bs flow.Group) { emit(row(key, Group[V]{as}, Group[W]{bs})) })

@@ -69,8 +69,8 @@ type joining[K, V, W, U any] struct {
 	rows                func(emit func(U)) func(K, *V, *W)
 }
 
-// HoldsIndex marks the operator for flow.Driver.Joins.
-func (joining[K, V, W, U]) HoldsIndex() {}
+// HoldsOneSide marks the operator for flow.Driver.Joins.
+func (joining[K, V, W, U]) HoldsOneSide() {}
 
 // Run indexes the side that seems smaller, and streams the other past it.
 func (j joining[K, V, W, U]) Run(t *flow.Task, _ int, emit func(U)) {
@@ -145,13 +145,36 @@ func BroadcastJoin[K, V, W any](large RDD[Pair[K, V]], small RDD[Pair[K, W]]) RD
 		// As one string behind Bind, it reaches each executor once and needs no check for changes.
 		lists := mapreduce.Bind(string(flow.Encode(result.Values)), func(lists string) func() string { return func() string { return lists } })
 		n := addStep(d, name, parents[0], &broadcast{lists: lists}, func(t *flow.Task, b *broadcast, read func(func(Pair[K, V])), emit func(Pair[K, Joined[V, W]])) {
-			j := flow.Join[K, V, W]{Emit: innerRows(emit)}
-			j.Probe(t, indexBroadcast[K, W](t, b), func(emit func(K, V)) {
-				read(func(p Pair[K, V]) { emit(p.Key, p.Value) })
-			})
+			probeBroadcast(t, indexBroadcast[K, W](t, b), read, emit)
 		})
 		n.Partitioning = parents[0].Partitioning
 		return n, nil
+	})
+}
+
+// placed is a value with where the task was reading when it came. Lookups wait for a batch to
+// fill, and by then the task has read on.
+type placed[V any] struct {
+	value  V
+	file   int
+	offset int64
+}
+
+func probeBroadcast[K, V, W any](t *flow.Task, index *flow.Index, read func(func(Pair[K, V])), emit func(Pair[K, Joined[V, W]])) {
+	files := []string{""}
+	flow.Join[K, placed[V], W]{Emit: func(key K, p *placed[V], w *W) {
+		file, offset := t.Position()
+		t.SetPosition(files[p.file], p.offset)
+		emit(row(key, p.value, *w))
+		t.SetPosition(file, offset)
+	}}.Probe(t, index, func(emit func(K, placed[V])) {
+		read(func(p Pair[K, V]) {
+			file, offset := t.Position()
+			if file != files[len(files)-1] {
+				files = append(files, file)
+			}
+			emit(p.Key, placed[V]{p.Value, len(files) - 1, offset})
+		})
 	})
 }
 

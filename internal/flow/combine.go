@@ -57,10 +57,12 @@ func newCombiner[K, V, C any](t *Task, fold Aggregator[V, C], limit int64) (*com
 		// The user may reuse an emitted value, and a string would pin the buffer that it was cut from.
 		queue := add
 		add = func(key string, value V) {
+			size := values.Heap(value)
 			if c.measure != nil {
-				c.heap += int64(values.Heap(value))
+				c.heap += int64(size)
 			}
 			queue(key, values.Clone(value))
+			c.batch.Weigh(size)
 		}
 	}
 	return c, keyed[K](add)

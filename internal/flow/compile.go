@@ -31,6 +31,7 @@ func (c *compiler) stage(s *plan.Stage, root *Node, partitions []int, sink Sink,
 		}
 	}
 	for _, n := range nodes {
+		n.filled = n.level != 0
 		code.datasets[n.id] = dataset{n.Op, n.level, skippable[n]}
 		s.Operators = append(s.Operators, plan.Operator{Dataset: n.id, Name: n.Name, Cached: n.level != 0})
 		for _, parent := range n.Shuffles {
@@ -71,6 +72,7 @@ func (c *compiler) submitted() {
 	for s := range c.fresh {
 		s.defined = true
 		runtime.AddCleanup(s, c.d.p.session.Release, plan.Release{Stages: []plan.StageID{s.id}})
+		runtime.AddCleanup(s, c.d.p.ledger.retire, plan.DatasetID(s.id))
 	}
 }
 

@@ -29,7 +29,7 @@ type program struct {
 	conf     *conf.Conf
 	session  *driver.Session
 	capacity plan.Capacity
-	ledger   Ledger
+	ledger   *Ledger
 	// Stages and datasets draw on one sequence, so either can name a scope.
 	ids, jobs   atomic.Int64
 	sourceBytes atomic.Int64
@@ -45,7 +45,7 @@ func Open(ctx context.Context, c *conf.Conf, options driver.Options) (*Driver, e
 	if err := ship.SelfCheck(); err != nil {
 		return nil, err
 	}
-	p := &program{conf: c, atClose: map[int]func() error{}}
+	p := &program{conf: c, ledger: newLedger(), atClose: map[int]func() error{}}
 	options.Totals = p.ledger.Counters
 	session, err := driver.Open(ctx, c, options)
 	if err != nil {
@@ -116,7 +116,7 @@ func (d *Driver) Profiles(ctx context.Context) ([][]byte, error) { return d.p.se
 func (d *Driver) Slots() int { return d.p.capacity.Slots }
 
 // Ledger returns what the program has counted.
-func (d *Driver) Ledger() *Ledger { return &d.p.ledger }
+func (d *Driver) Ledger() *Ledger { return d.p.ledger }
 
 // NewID returns a number that is unique in the program.
 func (d *Driver) NewID() int { return int(d.p.ids.Add(1)) }

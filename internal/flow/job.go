@@ -38,8 +38,8 @@ type Result struct {
 
 	ledger *Ledger
 	node   *Node
-	stage  plan.StageID
-	tally  plan.Counters
+	// tally is the job's counters, and own what users counted in the action's Sink.
+	tally, own plan.Counters
 }
 
 // Counters returns the built-in counters of the action's job, and the user's for all of the
@@ -48,7 +48,7 @@ func (r Result) Counters() plan.Counters {
 	if r.node == nil {
 		return nil
 	}
-	ids := map[plan.DatasetID]bool{plan.DatasetID(r.stage): true}
+	ids := map[plan.DatasetID]bool{}
 	var visit func(*Node)
 	visit = func(n *Node) {
 		if ids[n.id] {
@@ -64,13 +64,18 @@ func (r Result) Counters() plan.Counters {
 		}
 	}
 	visit(r.node)
-	return r.ledger.total(builtIn(r.tally), func(id plan.DatasetID) bool { return ids[id] })
+	total := r.ledger.countedIn(slices.Collect(maps.Keys(ids))...)
+	runtime.KeepAlive(r.node)
+	total.Add(r.own)
+	maps.Copy(total, builtIn(r.tally))
+	return total
 }
 
 // Run runs an Action, and any shuffles that it needs and that have not run yet.
 func (d *Driver) Run(a Action) (Result, error) {
 	defer runtime.KeepAlive(a.Node)
 	stage := &plan.Stage{ID: plan.StageID(d.NewID()), Name: a.Name, SideEffects: a.SideEffects, Provisional: !a.SideEffects, MaxRunning: a.MaxRunning}
+	defer d.p.ledger.retire(plan.DatasetID(stage.ID))
 	if a.Rehearsal {
 		d.p.ledger.Ignore(plan.DatasetID(stage.ID))
 	}
@@ -82,7 +87,7 @@ func (d *Driver) Run(a Action) (Result, error) {
 		stage plan.StageID
 		index int
 	}
-	result := Result{Values: make([][]byte, len(a.Partitions)), ledger: &d.p.ledger, node: a.Node, stage: stage.ID}
+	result := Result{Values: make([][]byte, len(a.Partitions)), ledger: d.p.ledger, node: a.Node}
 	files := map[task][]commit.File{}
 	room := conf.MaxResultSize.Get(d.p.conf)
 	result.tally, err = pending.Wait(d.ctx, func(win driver.Win) error {
@@ -110,6 +115,7 @@ func (d *Driver) Run(a Action) (Result, error) {
 	if rerun {
 		return Result{}, ErrRerunDone
 	}
+	result.own = d.p.ledger.countedIn(plan.DatasetID(stage.ID))
 	inOrder := func(a, b task) int { return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.index, b.index)) }
 	for _, id := range slices.SortedFunc(maps.Keys(files), inOrder) {
 		result.Files = append(result.Files, files[id]...)

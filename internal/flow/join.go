@@ -122,7 +122,7 @@ func (j Join[K, P, B]) Run(t *Task, probe func(emit func(K, P)), build func(emit
 	}
 	defer sorted.Close()
 	if j.Depth > 1 {
-		sorted.Spill()
+		sorted.Park()
 	}
 	j.merge(t, probe, sorted)
 }
@@ -164,21 +164,18 @@ func (j Join[K, P, B]) Probe(t *Task, x *Index, probe func(emit func(K, P))) {
 	match := func() { batch.Match(x.touch, found) }
 	batch = table.NewBatch[probing[K, P]](x.table, match)
 	encode, add := KeyEncoder[K](), batch.Adder()
-	if c, err := codec.For[probing[K, P]](); err == nil && c.Immutable {
-		probe(func(key K, value P) { add(encode(key), probing[K, P]{key, value}) })
-	} else {
-		// The producer may reuse these, so only copies can wait, and only a few large ones.
-		waiting := 0
+	switch values, err := codec.For[P](); {
+	case err != nil: // The producer may reuse it, and it cannot be copied, so it cannot wait.
 		probe(func(key K, value P) {
-			record := probing[K, P]{ownKey(key), ownValue(value)}
-			add(encode(key), record)
-			if err == nil {
-				waiting += c.Heap(record)
-			}
-			if err != nil || waiting > 1<<20 {
-				waiting = 0
-				match()
-			}
+			add(encode(key), probing[K, P]{ownKey(key), value})
+			match()
+		})
+	case values.Flat && cloner[K]() == nil:
+		probe(func(key K, value P) { add(encode(key), probing[K, P]{key, value}) })
+	default:
+		probe(func(key K, value P) {
+			add(encode(key), probing[K, P]{ownKey(key), ownValue(value)})
+			batch.Weigh(values.Heap(value))
 		})
 	}
 	if match(); j.shuffled {

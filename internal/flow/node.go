@@ -58,7 +58,9 @@ type Node struct {
 	level shuffle.Level
 	// watched says that the cached partitions will be released once the Node is unreachable.
 	watched bool
-	joins   *int
+	// filled says that a job has been planned which caches it.
+	filled bool
+	joins  *int
 }
 
 // A Parent is a narrow dependency.
@@ -79,6 +81,7 @@ type Split struct {
 // Add gives n its identity in the program, and returns it.
 func (d *Driver) Add(n *Node) *Node {
 	n.id = plan.DatasetID(d.NewID())
+	runtime.AddCleanup(n, d.p.ledger.retire, n.id)
 	return n
 }
 
@@ -92,8 +95,8 @@ func (d *Driver) AddSource(n *Node) *Node {
 // dataset with itself would otherwise double it in each round.
 func (d *Driver) Plausible(size int64) int64 { return min(size, 4*d.p.sourceBytes.Load()) }
 
-// Joins returns the most joins that are under way at once while the inputs of n are computed,
-// counting back as far as shuffles and cached datasets.
+// Joins returns the most joins and cogroups that are under way at once while the inputs of n are
+// computed, counting back as far as shuffles and datasets that an earlier job has cached.
 func (d *Driver) Joins(n *Node) int {
 	d.p.defining.Lock()
 	defer d.p.defining.Unlock()
@@ -105,9 +108,12 @@ func (n *Node) joinsBelow() int {
 	if n.joins == nil {
 		most := 0
 		for _, parent := range n.Parents {
-			if _, joins := parent.Op.(interface{ HoldsIndex() }); parent.level == 0 && joins {
+			if parent.filled {
+				continue
+			}
+			if _, joins := parent.Op.(interface{ HoldsOneSide() }); joins {
 				most = max(most, parent.joinsBelow()+1)
-			} else if parent.level == 0 {
+			} else {
 				most = max(most, parent.joinsBelow())
 			}
 		}
@@ -163,6 +169,7 @@ func (d *Driver) SetLevel(n *Node, level shuffle.Level) {
 	defer d.p.defining.Unlock()
 	release := plan.Release{Datasets: []plan.DatasetID{n.id}}
 	if level == 0 && n.level != 0 {
+		n.filled = false
 		d.p.session.Release(release)
 	}
 	if n.level = level; level != 0 && !n.watched {

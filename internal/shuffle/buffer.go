@@ -12,10 +12,10 @@ type Buffer struct {
 	env     *Env
 	sorted  bool
 	buckets []bucket
-	// room is how many more bytes may be held before overflow is called.
-	room      int64
-	perRecord int64
-	overflow  func()
+	// room is how many more bytes of limit may be held before overflow is called.
+	limit, room int64
+	perRecord   int64
+	overflow    func()
 
 	sorter sorter
 	file   *spillFile
@@ -28,8 +28,8 @@ type Buffer struct {
 
 // NewBuffer returns an empty Buffer.
 func NewBuffer(env *Env, partitions int, sorted bool) *Buffer {
-	b := &Buffer{env: env, sorted: sorted, buckets: make([]bucket, partitions), room: env.Limit}
-	b.overflow = b.Spill
+	b := &Buffer{env: env, sorted: sorted, buckets: make([]bucket, partitions), limit: env.Limit, room: env.Limit}
+	b.overflow = b.spill
 	if sorted {
 		b.perRecord = 2 * entrySize
 	}
@@ -61,8 +61,14 @@ func (b *Buffer) grow(bucket *bucket, n int) {
 	b.room -= int64(bucket.grow(n + recordOverhead))
 }
 
-// Spill moves what is held to disk.
-func (b *Buffer) Spill() {
+// Park frees the memory of a Buffer that is complete, but will not be read for a while.
+func (b *Buffer) Park() {
+	b.spill()
+	b.sorter = sorter{}
+}
+
+// spill moves what is held to disk.
+func (b *Buffer) spill() {
 	if b.file == nil {
 		b.file = b.env.newSpillFile()
 	}
@@ -73,7 +79,7 @@ func (b *Buffer) Spill() {
 		b.buckets[p].recycle()
 	}
 	b.runs = append(b.runs, run)
-	b.room = b.env.Limit
+	b.room = b.limit
 }
 
 // held returns the part of a partition that is in memory.

@@ -181,7 +181,7 @@ func TestDamageToASpillFailsTheTask(t *testing.T) {
 	for _, sorted := range []bool{false, true} {
 		b := NewBuffer(newEnv(t, 1<<20, 0), 1, sorted)
 		b.Add(0, "key", []byte("value"))
-		b.Spill()
+		b.Park()
 		err := b.file.out.Flush()
 		if err == nil {
 			_, err = b.file.file.WriteAt([]byte("K"), headerSize+2)

@@ -34,10 +34,18 @@ type Writer struct {
 	sizes    []uint64
 }
 
+// cacheStep is how much of a cached partition is held before the Store is asked for room. It is
+// small because a task may be filling any number of them at once.
+const cacheStep = 512 << 10
+
 // NewWriter returns a Writer of the named output. At level Memory, fill its partitions in turn.
 func NewWriter(env *Env, name Name, partitions int, sorted bool, level Level) *Writer {
 	w := &Writer{Buffer: NewBuffer(env, partitions, sorted), name: name, level: level, sizes: make([]uint64, partitions)}
 	w.overflow = w.makeRoom
+	if name.Stage == 0 {
+		w.limit = min(w.limit, cacheStep)
+		w.room = w.limit
+	}
 	env.track((*reservation)(w))
 	return w
 }
@@ -62,13 +70,13 @@ func (w *Writer) reserve(n int64) bool {
 
 func (w *Writer) makeRoom() {
 	switch {
-	case !w.sorted && w.reserve(w.env.Limit-w.room):
-		w.room = w.env.Limit
+	case !w.sorted && w.reserve(w.limit-w.room):
+		w.room = w.limit
 		return
 	case w.level == Memory:
 		w.drop()
 	default:
-		w.Spill()
+		w.spill()
 	}
 	_ = (*reservation)(w).Close()
 }
@@ -78,7 +86,7 @@ func (w *Writer) Finish() (fingerprint uint64, kept bool) {
 	defer w.Close()
 	defer w.env.close((*reservation)(w))
 	out := &output{name: w.name, level: w.level, parts: len(w.buckets), note: w.Note}
-	switch inMemory := w.reserve(w.env.Limit - w.room - w.perRecord*w.Records); {
+	switch inMemory := w.reserve(w.limit - w.room - w.perRecord*w.Records); {
 	case inMemory:
 		out.partitions = make([][][]byte, len(w.buckets))
 		for p := range w.buckets {
@@ -123,7 +131,7 @@ func (w *Writer) drop() {
 		for frames := w.hashed(p, false); frames() != nil; {
 		}
 	}
-	w.dropped, w.room = true, w.env.Limit
+	w.dropped, w.room = true, w.limit
 }
 
 func (w *Writer) fingerprint() uint64 {

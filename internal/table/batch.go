@@ -7,6 +7,9 @@ import (
 // BatchSize is the number of keys that are looked up together.
 const BatchSize = 128
 
+// maxWeight is how many bytes of keys, or of what items point to, fill a batch of fewer keys.
+const maxWeight = 1 << 20
+
 // A Batch queues keys, each with an item, for a table that may be far larger than the cache.
 // Looking them up together lets their cache misses overlap.
 type Batch[T, V any] struct {
@@ -15,6 +18,7 @@ type Batch[T, V any] struct {
 	// full is called when the batch must be emptied, by Fold, Match or Pass.
 	full     func()
 	n        int
+	weight   int
 	arena    []byte
 	queued   [BatchSize]queued[T]
 	matches  [BatchSize]*V
@@ -45,7 +49,7 @@ func (b *Batch[T, V]) Adder() func(key string, item T) {
 			q.a, q.b, q.hash = x, y, mix(b.seed, x, y)
 		} else {
 			q.probe = longProbe(b.seed, key)
-			if b.arena, q.b = appendLongKey(b.arena, key); len(b.arena) > 1<<20 {
+			if b.arena, q.b = appendLongKey(b.arena, key); len(b.arena) > maxWeight {
 				b.n++
 				b.full()
 				return
@@ -57,9 +61,16 @@ func (b *Batch[T, V]) Adder() func(key string, item T) {
 	}
 }
 
+// Weigh notes the bytes that the latest item points to, so that only a few large ones wait.
+func (b *Batch[T, V]) Weigh(bytes int) {
+	if b.weight += bytes; b.weight > maxWeight {
+		b.full()
+	}
+}
+
 func (b *Batch[T, V]) empty() (all []queued[T], arena []byte) {
 	all, arena = b.queued[:b.n], b.arena
-	b.n, b.arena = 0, arena[:0]
+	b.n, b.weight, b.arena = 0, 0, arena[:0]
 	return all, arena
 }
 
