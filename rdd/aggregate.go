@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/millrace-project/millrace/internal/flow"
+	"github.com/millrace-project/millrace/internal/ship"
 )
 
 // treeWidth is the most partial sums that are merged in one place.
@@ -37,16 +38,24 @@ func fold[T, C any](r RDD[T], operation string, f folding[T, C]) ([]C, error) {
 	}
 	name := flow.At(operation)
 	merging := folding[C, C]{first: same[C], add: f.merge}
-	sums, err := collectTree(r.d, name, addOwningStep(r.d, name, n, f, foldPartition[T, C]), merging, foldPartition[C, C])
+	sums, err := collectTree(r.d, name, addOwningStep(r.d, name, n, f, foldPartition[T, C]), driversShare(f.merge), merging, foldPartition[C, C])
 	for i := 1; i < len(sums); i++ {
 		sums[0] = f.merge(sums[0], sums[i])
 	}
 	return sums[:min(1, len(sums))], err
 }
 
-// collectTree collects n, after shrinking its neighbouring partitions together until few are left.
-func collectTree[C, A any](d *flow.Driver, name string, n *flow.Node, arg A, shrink step[C, A, C]) (_ []C, err error) {
-	for n.Partitions > treeWidth {
+// driversShare returns how many partial results the driver may be left to merge with f.
+func driversShare[F any](f F) int {
+	if ship.NeedsEnv(f) {
+		return 1
+	}
+	return treeWidth
+}
+
+// collectTree collects n, after shrinking its neighbouring partitions together until at most so many are left.
+func collectTree[C, A any](d *flow.Driver, name string, n *flow.Node, most int, arg A, shrink step[C, A, C]) (_ []C, err error) {
+	for n.Partitions > most {
 		if n, err = deal[C](d, name, n, (n.Partitions+treeWidth-1)/treeWidth, treeWidth); err != nil {
 			return nil, err
 		}

@@ -127,7 +127,8 @@ func paired[A, B, G, U any](a RDD[A], b RDD[B], operation string, mode pairMode,
 	})
 }
 
-// hold keeps a partition, in memory or on disk, while another is walked.
+// hold keeps a partition, in memory or on disk, while another is walked. If that walk is cut
+// short, leave it for the task's end to close: what a step has deferred may still emit.
 func hold[T any](t *flow.Task, read func(func(T))) *shuffle.Buffer {
 	buffer := shuffle.NewBuffer(t.Env(), 1, false)
 	put := flow.Putter[T](buffer)
@@ -140,10 +141,10 @@ func hold[T any](t *flow.Task, read func(func(T))) *shuffle.Buffer {
 func Cartesian[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 	return paired(a, b, "cartesian", across, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
 		held, own := hold(t, right), flow.Owned[A]()
-		defer held.Close()
 		left(func(x A) {
 			flow.ReadValues(t, held.Read(0), func(y B) { emit(mapreduce.NewPair(own(x), y)) })
 		})
+		held.Close()
 	})
 }
 
@@ -153,7 +154,6 @@ func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 	return paired(a, b, "zip", byRecord, flow.CheckValue[B](), none{}, func(t *flow.Task, _ none, left func(func(A)), right func(func(B)), emit func(Pair[A, B])) {
 		uneven := mapreduce.Permanent(errors.New("zip: the datasets have different numbers of records in a partition"))
 		held := hold(t, right)
-		defer held.Close()
 		reader, decode, decoder := held.Read(0), flow.Codec[B]().Decode, new(codec.Decoder)
 		left(func(x A) {
 			var ok bool
@@ -165,6 +165,7 @@ func Zip[A, B any](a RDD[A], b RDD[B]) RDD[Pair[A, B]] {
 		if _, _, more := reader.Next(); more {
 			t.Fail(uneven)
 		}
+		held.Close()
 	})
 }
 

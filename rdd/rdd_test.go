@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -326,4 +327,35 @@ func TestLoopsKeepTheirSizeAndMemory(t *testing.T) {
 	if n := must(united.Partitions()); n > 8 || d.Counters()[mapreduce.SpilledBytes] == 0 {
 		t.Errorf("%d partitions after the unions, and %d bytes spilled by the chain of joins", n, d.Counters()[mapreduce.SpilledBytes])
 	}
+}
+
+func TestAFunctionMadeBySetupMergesInATask(t *testing.T) {
+	numbers := rdd.Parallelize(mrtest.Driver(t), []int{3, 9, 1, 7}, 3)
+	setUp := func(_ *rdd.Task, f func(a, b int) int) (func(a, b int) int, error) { return f, nil }
+	expect(t, must(numbers.Reduce(mapreduce.Setup(add, setUp))), "20")
+	wrapped := mapreduce.Bind(mapreduce.Setup(cmp.Compare[int], setUp), func(f func(a, b int) int) func(a, b int) int { return f })
+	expect(t, must(numbers.Top(2, wrapped)), "[9 7]")
+}
+
+func TestAStepThatIsCutShortMayStillEmitFromItsCleanUp(t *testing.T) {
+	d := mrtest.Driver(t)
+	flushing := rdd.Process(rdd.Range(d, 0, 5, 1, 1), func(t *rdd.Task, n int64, emit func(int64)) error {
+		t.Defer(func() error { emit(99); return nil })
+		emit(n)
+		return nil
+	})
+	expect(t, must(rdd.Cartesian(flushing, rdd.Range(d, 0, 2, 1, 1)).Take(1)), "[{0 0}]")
+}
+
+func TestABroadcastJoinKeepsEachRecordsPosition(t *testing.T) {
+	d, file := mrtest.Driver(t), t.TempDir()+"/in"
+	if err := os.WriteFile(file, []byte("a\nbb\nc\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	joined := rdd.BroadcastJoin(rdd.KeyBy(rdd.TextFile(d, file), func(line string) int { return len(line) }), rdd.Parallelize(d, []rdd.Pair[int, int]{{Key: 1}}))
+	expect(t, must(rdd.Process(rdd.Keys(joined), func(t *rdd.Task, _ int, emit func(string)) error {
+		file, offset := t.Position()
+		emit(fmt.Sprint(path.Base(file), offset))
+		return nil
+	}).Collect()), "[in0 in5]")
 }

@@ -76,7 +76,11 @@ func takeBest[T any](d *flow.Driver, name string, n *flow.Node, k ranking[T]) ([
 	if err := flow.CheckValue[T](); err != nil || k.n == 0 {
 		return nil, named(name, err)
 	}
-	records, err := collectTree(d, name, addStep(d, name, n, k, keepBest[T]), k, keepBest[T])
+	most := driversShare(k.compare)
+	records, err := collectTree(d, name, addStep(d, name, n, k, keepBest[T]), most, k, keepBest[T])
+	if most == 1 {
+		return records, err
+	}
 	return k.best(records), err
 }
 

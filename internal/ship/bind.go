@@ -46,6 +46,8 @@ type binding struct {
 	code  []byte // the encoded recipe
 	blobs []plan.Blob
 	err   error // why it cannot be shipped
+	// nested is as in its recipe.
+	nested bool
 
 	// argument decodes lazily, because the driver seldom calls what it binds.
 	argument func() (*argument, error)
@@ -86,7 +88,7 @@ func (b *binding) encode(arg reflect.Value) error {
 		r.blobs = append(r.blobs, blob.ID)
 	}
 	b.code, err = e.encode(reflect.ValueOf(&r))
-	b.blobs = e.blobs
+	b.blobs, b.nested = e.blobs, r.nested
 	b.argument = sync.OnceValues(func() (*argument, error) {
 		d := decoder{cache: new(Cache), blobs: b.blobs}
 		return d.argument(&r)
@@ -105,7 +107,7 @@ func (d *decoder) binding(code []byte) (*binding, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: Bind: %w", r.site, err)
 	}
-	b := &binding{site: r.site, make: reflect.ValueOf(r.make), code: code, argument: func() (*argument, error) { return arg, nil }}
+	b := &binding{site: r.site, make: reflect.ValueOf(r.make), code: code, nested: r.nested, argument: func() (*argument, error) { return arg, nil }}
 	for _, id := range r.blobs {
 		data, err := d.blob(id)
 		if err != nil {
@@ -193,6 +195,12 @@ func resolve(env reflect.Value, f unsafe.Pointer) (unsafe.Pointer, error) {
 		f = closureOf(made)
 	}
 	return f, nil
+}
+
+// NeedsEnv reports whether the function f was made by Setup, or may hold one that was.
+func NeedsEnv[F any](f F) bool {
+	b := bindingOf(wordOf(f))
+	return b != nil && (b.needsEnv() || b.nested)
 }
 
 func (b *binding) needsEnv() bool { return b.make.Type().NumIn() == 2 }
