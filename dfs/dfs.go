@@ -173,7 +173,7 @@ func Delete(ctx context.Context, fsys FS, info Info) error {
 		return err
 	}
 	if IsLocal(fsys) {
-		_ = syscall.Unlink(path.Join(path.Dir(info.Name), "."+info.Base()+".crc")) // Most files have none.
+		dropChecksum(info.Name)
 	}
 	return nil
 }

@@ -74,13 +74,14 @@ func TestUpdateByTime(t *testing.T) {
 
 func TestRefusalsChangeNothing(t *testing.T) {
 	d := storetest.Local(t)
-	before := tree{"a/x": "1", "b/x": "2", "c/x/y": "3", "file": "4"}
+	before := tree{"a/x": "1", "b/x": "2", "c/x/y": "3", "file": "4", "d/x/y": "5"}
 	d.Write(before)
 	for command, want := range map[string]string{
 		"@/missing @/new":                   "does not exist",
 		"@/a @/a/inside":                    "overlap",
 		"-update -delete @/c/x @/c":         "overlap",
 		"-update -delete @/c/x/y @/c":       "overlap",
+		"-overwrite @/d @/c/x/y @/c":        "both a source and a target",
 		"@/a/x @/b":                         "already exists",
 		"-update @/a @/b @/new":             "would both become",
 		"-update @/a @/c":                   "only one of them is a directory",

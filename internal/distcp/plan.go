@@ -21,6 +21,8 @@ type plan struct {
 
 	files   []file
 	dirs    []directory
+	read    []source // The source of each of files.
+	doomed  fscopy.Doomed
 	wanted  map[string]dfs.Info // The source of each target name.
 	present map[string]dfs.Info // What is in the target directories now.
 }
@@ -65,6 +67,11 @@ func newPlan(ctx context.Context, c *conf.Conf, o options, patterns []string, ds
 		}
 		if err := p.add(s, name); err != nil {
 			return nil, err
+		}
+	}
+	for _, s := range p.read {
+		if target, found := p.doomed.Holds(ctx, s.fsys, s.Name); found {
+			return nil, fmt.Errorf("%s is both a source and a target", dfs.Display(to, target))
 		}
 	}
 	return p, nil
@@ -122,8 +129,9 @@ func (p *plan) add(s source, name string) error {
 		f := file{from: s.fsys.URI() + s.Name, to: p.to.URI() + name, source: fscopy.WithNames(s.fsys, s.Info)}
 		if exists {
 			f.target = &target
+			p.doomed.Add(p.to, name)
 		}
-		p.files = append(p.files, f)
+		p.files, p.read = append(p.files, f), append(p.read, s)
 		return nil
 	}
 	p.dirs = append(p.dirs, directory{name, fscopy.WithNames(s.fsys, s.Info)})

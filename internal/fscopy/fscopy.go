@@ -20,6 +20,34 @@ func Contains(ctx context.Context, a dfs.FS, dir string, b dfs.FS, name string) 
 	return fspath.Within(dfs.RealName(b, name), dfs.RealName(a, dir)) && dfs.SameStore(ctx, a, b, dir)
 }
 
+// Doomed holds the names that a copy will write over, all in one store.
+type Doomed struct {
+	store dfs.FS
+	names map[string]string // By real name.
+	// elsewhere has the stores that are known to be others, as finding out can take many requests.
+	elsewhere map[string]bool
+}
+
+// Add notes a target that exists.
+func (d *Doomed) Add(fsys dfs.FS, name string) {
+	if d.store == nil {
+		*d = Doomed{fsys, map[string]string{}, map[string]bool{}}
+	}
+	d.names[dfs.RealName(fsys, name)] = name
+}
+
+// Holds returns the target that is the given source, by whatever name it is reached.
+func (d *Doomed) Holds(ctx context.Context, fsys dfs.FS, source string) (target string, found bool) {
+	if d.store == nil || d.elsewhere[fsys.URI()] {
+		return "", false
+	}
+	if target, found = d.names[dfs.RealName(fsys, source)]; found && !dfs.SameStore(ctx, fsys, d.store, source) {
+		d.elsewhere[fsys.URI()] = true
+		return "", false
+	}
+	return target, found
+}
+
 // CheckCopyable refuses an entry of a directory that copying the directory could not finish.
 func CheckCopyable(fsys dfs.FS, entry dfs.Info) error {
 	switch {

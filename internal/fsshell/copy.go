@@ -187,22 +187,16 @@ func (s *shell) copy(args []string, from, to *conf.Conf, move bool) error {
 
 // checkApart refuses a target that is also a source, by whatever name. The targets are in one store.
 func (s *shell) checkApart(sources []item, targets ...item) error {
-	existing := map[string]item{}
+	var doomed fscopy.Doomed
 	for _, target := range targets {
 		if target.exists {
-			existing[dfs.RealName(target.fsys, target.Name)] = target
+			doomed.Add(target.fsys, target.Name)
 		}
 	}
-	elsewhere := map[string]bool{} // Comparing stores can take many requests.
 	for _, src := range sources {
-		if len(existing) == 0 || elsewhere[src.fsys.URI()] {
-			continue
-		}
-		if target, ok := existing[dfs.RealName(src.fsys, src.Name)]; ok {
-			if dfs.SameStore(s.ctx, src.fsys, target.fsys, src.Name) {
-				return target.refuse(phrase("Is both a source and a target"))
-			}
-			elsewhere[src.fsys.URI()] = true
+		if name, found := doomed.Holds(s.ctx, src.fsys, src.Name); found {
+			target := targets[slices.IndexFunc(targets, func(t item) bool { return t.Name == name })]
+			return target.refuse(phrase("Is both a source and a target"))
 		}
 	}
 	return nil
