@@ -210,7 +210,7 @@ func TestAbandonedDownloadsStopTheSenderAndFreeTheirPlace(t *testing.T) {
 	ended := make(chan error)
 	f := start(t, func(s *Server) {
 		transfer.Handle(s, func(ctx context.Context, s *Stream[int, int]) error {
-			if n, _ := s.Recv(); n == 0 {
+			if n, err := s.Recv(); err == nil && n == 0 {
 				ended <- flood(s)
 			}
 			<-ctx.Done()
