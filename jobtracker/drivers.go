@@ -16,6 +16,8 @@ import (
 type driverLink struct {
 	news  *mailbox.Box[*protocol.News]
 	draft *protocol.News
+	// deployed is the driver's own word, as after a restart it may be back before its tracker.
+	deployed bool
 }
 
 type driverStream = transport.Stream[protocol.News, []protocol.Request]
@@ -35,7 +37,7 @@ func (s *Server) serveDriver(_ context.Context, stream *driverStream) error {
 			return fmt.Errorf("%w: %w", protocol.ErrRefused, err)
 		}
 	}
-	link := &driverLink{news: mailbox.New[*protocol.News]()}
+	link := &driverLink{news: mailbox.New[*protocol.News](), deployed: attach.Deployed}
 	p, err := call(s, func() (*program, error) { return s.attach(link, attach) })
 	if err != nil {
 		return err
@@ -114,6 +116,8 @@ func (s *Server) serveRequest(p *program, request protocol.Request, job *plan.Jo
 		s.scheduler.Cancel(id, request.Cancel)
 	case request.Release != nil:
 		s.scheduler.Release(id, *request.Release)
+	case request.End != nil && (p.host != nil || p.driver.deployed) && p.status.State == plan.Running:
+		s.awaitExit(p, request.End)
 	case request.End != nil:
 		s.conclude(p, *request.End)
 		s.finish(p)

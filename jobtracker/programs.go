@@ -17,11 +17,14 @@ import (
 
 // A program ends in two steps. It is concluded when its fate is known, and finished when its
 // executors have been told to go. Between them, a killed program's attempts have time to stop.
+//
+// A deployed program's fate is its driver's exit status, so it runs on after its driver has closed it.
 type program struct {
 	status    plan.ProgramStatus
 	spec      *protocol.Program
 	driver    *driverLink
-	host      *trackerLink // Runs its driver, if it was deployed and has not exited.
+	host      *trackerLink       // Runs its driver, if it was deployed and has not exited.
+	closed    *plan.ProgramEnded // What its driver said of it, if it was deployed.
 	timer     *time.Timer
 	announced bool
 	finished  bool
@@ -95,12 +98,28 @@ func (s *Server) driverEnded(t *trackerLink, ended *protocol.DriverEnded) {
 		s.sendOrders([]scheduler.Order{{Tracker: t.address, Action: scheduler.Dismiss}})
 	}
 	p.host = nil
-	if ended.Error == "" {
+	switch {
+	case ended.Error == "":
 		s.conclude(p, plan.ProgramEnded{State: plan.Succeeded})
-	} else {
+	case p.closed != nil && p.closed.State != plan.Succeeded:
+		s.conclude(p, *p.closed) // It says more than an exit status.
+	default:
 		s.conclude(p, failure("its driver on %s failed: %s", t.host, ended.Error))
 	}
 	s.finish(p)
+}
+
+// awaitExit frees the executors of a deployed program that its driver has closed.
+func (s *Server) awaitExit(p *program, end *plan.ProgramEnded) {
+	p.closed = end
+	s.tally(p, end.Counters)
+	s.archive.save(p.status)
+	s.scheduler.End(p.status.ID)
+	s.flush()
+	p.driver.news.Close()
+	if p.driver = nil; p.host == nil {
+		s.awaitDriver(p)
+	}
 }
 
 func (p *program) stopTimer() {
@@ -124,7 +143,7 @@ func (s *Server) after(p *program, delay time.Duration, f func()) {
 	p.timer = timer
 }
 
-// awaitDriver fails p unless a driver attaches in time.
+// awaitDriver ends p unless its driver attaches, or the tracker that runs it joins, in time.
 func (s *Server) awaitDriver(p *program) {
 	if p.status.State != plan.Running {
 		s.finish(p)
@@ -138,7 +157,8 @@ func (s *Server) awaitDriver(p *program) {
 			s.after(p, expiry, expire)
 			return
 		}
-		s.conclude(p, failure("its driver died, or was out of reach for %v (%s)", expiry, conf.DriverExpiry.Key))
+		lost := failure("its driver died, or was out of reach for %v (%s)", expiry, conf.DriverExpiry.Key)
+		s.conclude(p, *cmp.Or(p.closed, &lost))
 		s.finish(p)
 	}
 	s.after(p, expiry, expire)
@@ -163,16 +183,21 @@ func failure(format string, args ...any) plan.ProgramEnded {
 	return plan.ProgramEnded{State: plan.Failed, Error: fmt.Sprintf(format, args...)}
 }
 
+// tally records the last figures of p. Its driver's totals, if it gave any, count for more than the scheduler's.
+func (s *Server) tally(p *program, totals plan.Counters) {
+	status := &p.status
+	if s.scheduler.Describe(status); len(totals) > 0 {
+		status.Counters = totals
+	}
+	status.Running, status.Pending, status.Waiting = 0, 0, ""
+}
+
 // conclude settles p's fate, if it is still open.
 func (s *Server) conclude(p *program, end plan.ProgramEnded) {
 	if p.status.State == plan.Running {
-		s.scheduler.Describe(&p.status)
+		s.tally(p, end.Counters)
 		status := &p.status
 		status.State, status.Error, status.Ended = end.State, end.Error, time.Now()
-		if len(end.Counters) > 0 {
-			status.Counters = end.Counters
-		}
-		status.Running, status.Pending, status.Waiting = 0, 0, ""
 		s.archive.save(*status)
 		s.daemon.Log.Info("program ended", "program", status.ID, "state", status.State, "error", end.Error)
 	}
@@ -228,7 +253,9 @@ func (s *Server) describe(p *program) plan.ProgramStatus {
 	if status.State != plan.Running {
 		return status
 	}
-	if p.driver == nil {
+	if p.closed != nil {
+		status.Waiting = "its driver has yet to exit"
+	} else if p.driver == nil {
 		status.Running, status.Waiting = 0, "its driver is not connected"
 	} else if s.scheduler.Describe(&status); len(s.trackers) == 0 {
 		status.Waiting = scheduler.NoTrackers

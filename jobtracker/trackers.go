@@ -124,7 +124,9 @@ func (s *Server) join(t *trackerLink, join *protocol.Join) {
 	for _, id := range join.Drivers {
 		p := s.programs[id]
 		if p != nil {
-			p.host, t.drivers[p] = t, true
+			if p.host, t.drivers[p] = t, true; p.status.State == plan.Running {
+				p.stopTimer() // Its driver may have closed it, and the tracker will report the exit.
+			}
 		}
 		if p == nil || p.status.State == plan.Killed {
 			t.send(protocol.Command{StopDriver: id})

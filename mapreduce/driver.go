@@ -16,11 +16,12 @@ func (d *Driver) engine() *flow.Driver { return (*flow.Driver)(d) }
 // Open returns a Driver for a program that does not start with [Main]. It prints nothing
 // and handles no signals. To run on a cluster, the program must call [ServeTasks] first.
 func Open(ctx context.Context, c *conf.Conf) (*Driver, error) {
-	d, err := flow.Open(ctx, c, driver.Options{Name: programName(c, "")})
+	d, err := flow.Open(ctx, c, driver.Options{Name: programName(c, ""), EndsAsLastJob: true})
 	return (*Driver)(d), err
 }
 
-// Close ends a program started with [Open], and removes its scratch files.
+// Close ends a program started with [Open], and removes its scratch files. A cluster records
+// the program as ending like the last job that ran or, if it was deployed, by its exit status.
 func (d *Driver) Close() error { return d.engine().Close(nil) }
 
 // Context returns the context that jobs run under. [Main] cancels it on SIGINT and SIGTERM.

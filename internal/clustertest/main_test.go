@@ -23,6 +23,9 @@ import (
 
 func TestMain(m *testing.M) {
 	clustertest.Serve()
+	if len(os.Args) == 6 && os.Args[2] == "own-main" {
+		ownMain(os.Args[3], gate(os.Args[4]), os.Args[5])
+	}
 	if len(os.Args) > 1 && os.Args[1] == "--" {
 		mr.Main(program)
 	}

@@ -35,11 +35,12 @@ var ErrKilled = errors.New("the job was killed")
 // remote reaches a jobtracker. Each connection starts with a replay of the ledger, so nothing
 // needs to be acknowledged or sent twice.
 type remote struct {
-	session *Session
-	client  *Client
-	program *protocol.Program
-	policy  scheduler.Policy
-	masker  *strings.Replacer
+	session  *Session
+	client   *Client
+	program  *protocol.Program
+	policy   scheduler.Policy
+	masker   *strings.Replacer
+	deployed bool
 	// hangUp ends the goroutine that keeps the connection, which then closes stopped.
 	hangUp  context.CancelFunc
 	stopped chan struct{}
@@ -85,7 +86,7 @@ func openRemote(ctx context.Context, s *Session, c *conf.Conf, options Options) 
 	}
 	r.program.ID, r.masker, r.hangUp = os.Getenv(protocol.DeployedVariable), runner.Masker(r.program.Masked), hangUp
 	_ = os.Unsetenv(protocol.DeployedVariable) // Any further session is a program of its own.
-	if r.program.ID != "" {
+	if r.deployed = r.program.ID != ""; r.deployed {
 		r.program.Description.Settings = nil // References in ours have been expanded, perhaps to secrets.
 	}
 	stream, welcome, err := r.connect(life)
@@ -123,7 +124,7 @@ func (r *remote) connect(ctx context.Context) (*connection, *protocol.Welcome, e
 	}
 	outbox := mailbox.New[request]()
 	r.mu.Lock()
-	outbox.Put(request{Request: protocol.Request{Attach: &protocol.Attach{Program: *r.program, Policy: r.policy, Replay: r.ledger.Replay()}}})
+	outbox.Put(request{Request: protocol.Request{Attach: &protocol.Attach{Program: *r.program, Policy: r.policy, Replay: r.ledger.Replay(), Deployed: r.deployed}}})
 	if r.outbox = outbox; r.end != nil {
 		outbox.Put(request{Request: protocol.Request{End: r.end}})
 	}

@@ -23,6 +23,8 @@ type Options struct {
 	Args []string
 	// Totals, if set, gives the counters that the program ends with.
 	Totals func() plan.Counters
+	// EndsAsLastJob is for a program that cannot tell Close of its error. That of its last job stands in.
+	EndsAsLastJob bool
 }
 
 // ErrClosed fails the jobs of a session that has been closed.
@@ -32,7 +34,7 @@ var ErrClosed = errors.New("the program has ended")
 type Session struct {
 	id      string
 	backend backend
-	totals  func() plan.Counters
+	options Options
 	// ctx ends when no job can succeed any more.
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -42,6 +44,7 @@ type Session struct {
 	mu       sync.Mutex
 	jobs     map[plan.JobID]*Pending
 	over     error // Once set, no more updates will come.
+	lastErr  error // Of the job that ended last.
 	capacity plan.Capacity
 }
 
@@ -58,7 +61,7 @@ type backend interface {
 
 // Open starts a session where [conf.JobTracker] says. ctx governs only the start.
 func Open(ctx context.Context, c *conf.Conf, options Options) (*Session, error) {
-	s := &Session{totals: options.Totals, jobs: map[plan.JobID]*Pending{}}
+	s := &Session{options: options, jobs: map[plan.JobID]*Pending{}}
 	s.ctx, s.abort = context.WithCancelCause(context.Background())
 	if options.Observe == nil {
 		options.Observe = func(plan.Event) {}
@@ -164,6 +167,11 @@ func (s *Session) fail(err error) {
 // Close ends the program, as a failure if programErr is not nil, and deletes its scratch files.
 func (s *Session) Close(programErr error) (err error) {
 	s.closeOnce.Do(func() {
+		if programErr == nil && s.options.EndsAsLastJob {
+			s.mu.Lock()
+			programErr = s.lastErr
+			s.mu.Unlock()
+		}
 		end := plan.ProgramEnded{State: plan.Succeeded}
 		if programErr != nil {
 			end = plan.ProgramEnded{State: plan.Failed, Error: programErr.Error()}
@@ -171,8 +179,8 @@ func (s *Session) Close(programErr error) (err error) {
 		if errors.Is(programErr, context.Canceled) {
 			end.State = plan.Killed
 		}
-		if s.totals != nil {
-			end.Counters = s.totals()
+		if s.options.Totals != nil {
+			end.Counters = s.options.Totals()
 		}
 		err = s.backend.close(end)
 		s.fail(ErrClosed)
@@ -234,5 +242,8 @@ func (p *Pending) Wait(ctx context.Context, won func(Win) error) (plan.Counters,
 	if cause == nil {
 		cause = p.err
 	}
+	p.session.mu.Lock()
+	defer p.session.mu.Unlock()
+	p.session.lastErr = cause
 	return counters, cause
 }

@@ -26,6 +26,8 @@ type Attach struct {
 	// The records in Replay lack their stages, which are in Stages.
 	Replay scheduler.Replay
 	Stages []Stage
+	// Deployed says that a tasktracker runs the driver, and will report its exit.
+	Deployed bool `cbor:",omitempty"`
 }
 
 // A Job is a [plan.Job] in transit.
