@@ -33,6 +33,9 @@ func (s *Store) Receive(described hdfswire.Replica, checksum hdfswire.Checksum) 
 
 // Write adds a verified packet.
 func (in *Incoming) Write(p *hdfswire.Packet, sentWith hdfswire.Checksum) error {
+	if err := in.store.admit(in.volume, p); err != nil {
+		return err
+	}
 	return in.files.write(p.Offset, p.Data, p.Sums, sentWith)
 }
 

@@ -213,7 +213,7 @@ func (s *Store) Count() int {
 func (s *Store) Usage() (usage hdfswire.Usage) {
 	for _, v := range s.volumes {
 		capacity, remaining := s.space(v)
-		usage.Capacity, usage.Remaining, usage.Room = usage.Capacity+capacity, usage.Remaining+remaining, max(usage.Room, remaining)
+		usage.Capacity, usage.Remaining, usage.Room = usage.Capacity+capacity, usage.Remaining+remaining, max(usage.Room, room(remaining))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -231,6 +231,27 @@ func (s *Store) space(v *volume) (capacity, remaining int64) {
 	return max(0, total-s.Reserved), max(0, free-s.Reserved)
 }
 
+// room returns the largest block that fits, with its checksums and the file system's overhead.
+func room(remaining int64) int64 { return remaining - remaining/64 }
+
+// admit refuses a packet that would go into v's reserve. Space is not set aside when a replica
+// starts, as most never near their block size: 200 small open files would claim 25 GiB.
+func (s *Store) admit(v *volume, p *hdfswire.Packet) error {
+	const measureEvery = 4 << 20
+	size := int64(len(p.Data) + len(p.Sums))
+	v.admitting.Lock()
+	defer v.admitting.Unlock()
+	if v.allowance < size {
+		_, remaining := s.space(v)
+		if remaining < size {
+			return fmt.Errorf("no space left in %s, beyond the %d bytes of dfs.datanode.du.reserved", v.dir, s.Reserved)
+		}
+		v.allowance = min(remaining, size+measureEvery)
+	}
+	v.allowance -= size
+	return nil
+}
+
 // onSomeVolume runs create on the volumes that have room, in turn, until it works on one.
 func (s *Store) onSomeVolume(size int64, create func(*volume) error) (err error) {
 	s.mu.Lock()
@@ -239,7 +260,7 @@ func (s *Store) onSomeVolume(size int64, create func(*volume) error) (err error)
 	s.mu.Unlock()
 	for i := range s.volumes {
 		v := s.volumes[(first+i)%len(s.volumes)]
-		if _, remaining := s.space(v); remaining >= max(size, 1) {
+		if _, remaining := s.space(v); room(remaining) >= max(size, 1) {
 			if err = create(v); err == nil {
 				return nil
 			}

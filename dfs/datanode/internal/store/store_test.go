@@ -336,3 +336,60 @@ func TestANewerChecksumFileIsRefusedButKept(t *testing.T) {
 		t.Errorf("got %v, and %+v", err, s.All())
 	}
 }
+
+// withReserve returns a store that has twice content's size for replicas, and as much reserved.
+func withReserve() (*Store, *crashfs.FS) {
+	disk := crashfs.New()
+	disk.SetCapacity(4 * int64(len(content)))
+	s := must(open(disk))
+	s.Reserved = 2 * int64(len(content))
+	return s, disk
+}
+
+func TestTheReserveStopsEveryKindOfWriter(t *testing.T) {
+	size := int64(len(content))
+	type sink interface {
+		Write(*hdfswire.Packet, hdfswire.Checksum) error
+	}
+	for kind, start := range map[string]func(s *Store, id uint64) sink{
+		"new":  func(s *Store, id uint64) sink { return must(s.Create(id, 1, size, sums, func() {})) },
+		"copy": func(s *Store, id uint64) sink { return must(s.Receive(hdfswire.Replica{ID: id, Length: size}, sums)) },
+		"append": func(s *Store, id uint64) sink {
+			finalized(s, id, 1)
+			return must(s.Reopen(Reopening{id, 1, 2, 1, 1}, func() {}))
+		},
+	} {
+		s, disk := withReserve()
+		var refused []bool
+		for _, w := range []sink{start(s, 1), start(s, 2), start(s, 3)} {
+			err := w.Write(packet(0, size), sums)
+			refused = append(refused, strings.Contains(fmt.Sprint(err), "no space left in /data"))
+		}
+		if _, free, _ := disk.Space(""); free < s.Reserved || !slices.Equal(refused, []bool{false, true, true}) {
+			t.Errorf("%s: %d bytes are free with %d reserved, and the refusals were %v", kind, free, s.Reserved, refused)
+		}
+	}
+}
+
+func TestManySmallReplicasFitWhereTheirBlocksWouldNot(t *testing.T) {
+	s, _ := withReserve()
+	var writers []*Writer
+	for id := range uint64(200) {
+		writers = append(writers, must(s.Create(id+1, 1, int64(len(content)), sums, func() {})))
+	}
+	for _, w := range writers {
+		if err := errors.Join(w.Write(packet(0, 100), sums), w.Finalize()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestABlockAsLargeAsTheRoomFits(t *testing.T) {
+	s, _ := withReserve()
+	s.Reserved += int64(len(content))
+	size := s.Usage().Room
+	w := must(s.Create(1, 1, size, sums, func() {}))
+	if err := errors.Join(w.Write(packet(0, size), sums), w.Finalize()); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -30,6 +31,9 @@ type volume struct {
 	failed   atomic.Bool
 	// made has the subdirectories of blocks that are known to be durable.
 	made [subdirectories]atomic.Bool
+
+	admitting sync.Mutex
+	allowance int64 // What may be written before free space is measured again. Under admitting.
 }
 
 const (

@@ -139,6 +139,9 @@ func (w *Writer) do(step func(*replica) error) error {
 // Write adds a verified packet, less any part of it that the replica has.
 func (w *Writer) Write(p *hdfswire.Packet, sentWith hdfswire.Checksum) error {
 	return w.do(func(r *replica) error {
+		if err := w.store.admit(r.volume, p); err != nil {
+			return err
+		}
 		err := w.files.write(p.Offset, p.Data, p.Sums, sentWith)
 		r.Length, r.tail = w.files.length, w.files.tail
 		return err
