@@ -3,14 +3,17 @@
 package namenode
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/millrace-project/millrace/conf"
 	"github.com/millrace-project/millrace/dfs/namenode/internal/namespace"
@@ -70,6 +73,58 @@ func TestRemoteCallers(t *testing.T) {
 			t.Errorf("%q from %s: %s, want %s", test.user, test.ip, got, test.want)
 		}
 	}
+}
+
+// A watchedConn tells when it is closed.
+type watchedConn struct {
+	connFrom
+	closed chan struct{}
+}
+
+func (c watchedConn) Close() error { close(c.closed); return nil }
+
+func TestHostsThatAreNoLongerListedLoseAccess(t *testing.T) {
+	const removed, deadWorker, running, deadIncluded = "203.0.113.1", "203.0.113.2", "203.0.113.3", "203.0.113.4"
+	s, err := serverWith(t, map[string]string{conf.IncludedHostsFile.Key: "includes"}, map[string]string{"workers": removed + "\n" + deadWorker, "includes": ""})
+	if err != nil {
+		t.Fatal(err)
+	}
+	join := func(ip string) *replicas.Node {
+		return s.replicas.Join(hdfswire.NodeID{UUID: ip, IP: netip.MustParseAddr(ip)}, defaultRack, false, hdfswire.Report{}, time.Time{})
+	}
+	refresh := func(file, text string) {
+		t.Helper()
+		if err := errors.Join(os.WriteFile(filepath.Join(conf.Dir(), file), []byte(text), 0o600), s.refreshNodes()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want := func(when string, admitted ...string) {
+		t.Helper()
+		for _, ip := range []string{removed, deadWorker, running, deadIncluded} {
+			if _, err := s.admit(connFrom{ip: ip}, "ann"); (err == nil) != slices.Contains(admitted, ip) {
+				t.Errorf("%s, admitting %s gives %v", when, ip, err)
+			}
+		}
+	}
+	for _, ip := range []string{removed, deadWorker, deadIncluded} {
+		s.replicas.Bury(join(ip))
+	}
+	last := join(running)
+	want("before a refresh", removed, deadWorker, running, deadIncluded)
+
+	conn := watchedConn{connFrom{ip: removed}, make(chan struct{})}
+	s.clientConns.Store(conn, nil)
+	refresh("workers", deadWorker)
+	want("with one worker listed", deadWorker, running)
+	<-conn.closed
+	s.clientConns.Delete(conn)
+
+	s.replicas.Leave(last)
+	want("once the unlisted datanode has stopped", deadWorker)
+	refresh("includes", deadIncluded)
+	want("with a file of datanodes", deadWorker, deadIncluded)
+	s.replicas.Bury(join(removed))
+	want("after a host has come back", removed, deadWorker, deadIncluded)
 }
 
 func TestLocalAccountsAreHeldToTheirNames(t *testing.T) {

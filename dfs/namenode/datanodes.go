@@ -3,6 +3,7 @@ package namenode
 import (
 	"context"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
@@ -112,7 +113,7 @@ func (s *server) join(id hdfswire.NodeID, all hdfswire.Report, current *session)
 	}
 	s.sessions[node] = current
 	s.Log.Info("a datanode joined", "address", id.Address(), "rack", rack, "replicas", len(all.Replicas))
-	s.sendClientHosts()
+	s.spreadClientHosts()
 	s.checkStarted()
 	s.announce()
 	return node, node.Pending()
@@ -130,7 +131,9 @@ func (s *server) leave(node *replicas.Node, current *session) {
 func (s *server) disconnect(node *replicas.Node) {
 	go s.sessions[node].stream.Close()
 	delete(s.sessions, node)
-	s.replicas.Leave(node)
+	if s.replicas.Leave(node); node.Unlisted {
+		s.spreadClientHosts()
+	}
 	s.announce()
 	if s.ctx.Err() == nil {
 		s.Log.Warn("lost contact with a datanode", "address", node.Address())
@@ -174,9 +177,14 @@ func (s *server) sendOrders(ctx context.Context, node *replicas.Node, current *s
 	}
 }
 
-// sendClientHosts tells datanodes who may connect to them. The lock is held.
-func (s *server) sendClientHosts() {
+// spreadClientHosts tells datanodes who may connect to them, and hangs up on clients who no longer may. The lock is held.
+func (s *server) spreadClientHosts() {
 	clients := s.clientHosts()
+	for conn := range s.clientConns.Range {
+		if conn := conn.(net.Conn); !hdfswire.Listed(clients, hdfswire.AddrPort(conn.RemoteAddr()).Addr()) {
+			go conn.Close()
+		}
+	}
 	var datanodes []string
 	for _, node := range s.replicas.Nodes() {
 		datanodes = append(datanodes, node.Address())
@@ -208,13 +216,13 @@ func (s *server) refreshNodes() error {
 		if rack, known := racks[n.NodeID]; known {
 			n.Rack = rack
 		}
-		n.Excluded = hosts.excludes(n.NodeID)
+		n.Excluded, n.Unlisted = hosts.excludes(n.NodeID), !hosts.names(n.NodeID)
 		n.Decommissioned = n.Decommissioned && n.Excluded
 		if n.Connected && !hosts.includes(n.NodeID) {
 			s.disconnect(n)
 		}
 	}
-	s.sendClientHosts()
+	s.spreadClientHosts()
 	s.replicas.Rescan()
 	return nil
 }

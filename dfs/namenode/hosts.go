@@ -50,7 +50,11 @@ func (e hostEntry) matches(id hdfswire.NodeID) bool {
 }
 
 func (h *hostLists) includes(id hdfswire.NodeID) bool {
-	return len(h.included) == 0 || slices.ContainsFunc(h.included, func(e hostEntry) bool { return e.matches(id) })
+	return len(h.included) == 0 || h.names(id)
+}
+
+func (h *hostLists) names(id hdfswire.NodeID) bool {
+	return slices.ContainsFunc(h.included, func(e hostEntry) bool { return e.matches(id) })
 }
 
 func (h *hostLists) excludes(id hdfswire.NodeID) bool {
@@ -191,11 +195,13 @@ func (s *server) resolve(hosts ...string) (networks []netip.Prefix) {
 func only(ip netip.Addr) netip.Prefix { return netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen()) }
 
 // clientHosts returns who may connect: the listed hosts, and those whose datanodes have
-// shown the cluster's secret. The lock is held.
+// shown the cluster's secret, unless they have since left and are unlisted. The lock is held.
 func (s *server) clientHosts() []netip.Prefix {
 	networks := slices.Clone(s.hosts.Load().clients)
 	for _, n := range s.replicas.Nodes() {
-		networks = append(networks, only(n.IP))
+		if n.Connected || !n.Unlisted {
+			networks = append(networks, only(n.IP))
+		}
 	}
 	return networks
 }

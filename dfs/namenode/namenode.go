@@ -45,16 +45,17 @@ import (
 type server struct {
 	*daemon.Daemon
 	settings
-	ctx        context.Context // Ends when the namenode stops.
-	disk       vfs.FS
-	journal    *journal.Journal[outcome]
-	tokens     hdfswire.TokenKey
-	started    time.Time
-	background sync.WaitGroup
-	hosts      atomic.Pointer[hostLists]
-	leases     leaseClock
-	census     censusCache
-	balancing  sync.Mutex
+	ctx         context.Context // Ends when the namenode stops.
+	disk        vfs.FS
+	journal     *journal.Journal[outcome]
+	tokens      hdfswire.TokenKey
+	started     time.Time
+	background  sync.WaitGroup
+	hosts       atomic.Pointer[hostLists]
+	leases      leaseClock
+	census      censusCache
+	balancing   sync.Mutex
+	clientConns sync.Map // Its keys are the open connections of clients.
 
 	mu       sync.RWMutex
 	ns       *namespace.Namespace
@@ -162,6 +163,8 @@ func Serve(ctx context.Context, d *daemon.Daemon, listener net.Listener, disk vf
 	hdfswire.Accept(ctx, listener, d.Log, func(conn net.Conn, first byte) error {
 		const tlsHandshake = 0x16
 		if first != tlsHandshake {
+			s.clientConns.Store(conn, nil)
+			defer s.clientConns.Delete(conn)
 			return clients.Serve(conn)
 		}
 		peers.ServeConn(ctx, conn)

@@ -29,6 +29,8 @@ type Node struct {
 	Connected, Dead bool
 	// Excluded says that the node is being emptied, and Decommissioned that it can be stopped.
 	Excluded, Decommissioned bool
+	// Unlisted says that the file of datanodes did not name the node when last it was read.
+	Unlisted bool
 	// Unsafe is how many blocks still depend on an excluded node.
 	Unsafe int
 
@@ -108,6 +110,7 @@ func (m *Map) Join(id hdfswire.NodeID, rack string, excluded bool, all hdfswire.
 		}
 	}
 	n.NodeID, n.Rack, n.Excluded, n.Decommissioned = id, rack, excluded, n.Decommissioned && excluded
+	n.Unlisted = n.Unlisted && excluded // It is back in service.
 	n.Connected, n.Dead, n.pending = true, false, make(chan struct{}, 1)
 	m.Report(n, all, now)
 	return n
