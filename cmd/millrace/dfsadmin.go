@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -31,6 +32,9 @@ func adminCommands() []*cli.Command {
   -saveNamespace                               write an image now, for a quicker restart
   -backup FILE                                 save the running namenode's namespace
   -restore FILE                                load a backup into a stopped namenode's empty directory
+
+A namenode that was started over ssh reads a copy of those files. To renew it before
+-refreshNodes, run start-dfs.sh again.
 
 Example:
   echo worker3 >> $MILLRACE_CONF_DIR/excludes
@@ -63,20 +67,40 @@ func dfsadmin(t *namenodeTool, args []string) error {
 		}
 		return run(args[0])
 	}
-	method, done := hdfsadmin.RefreshNodes, "Refresh nodes successful"
-	if action == "-saveNamespace" {
-		method, done = hdfsadmin.Checkpoint, "Save namespace successful"
-	} else if action != "-refreshNodes" {
+	run, known := map[string]func() error{"-refreshNodes": t.refreshNodes, "-saveNamespace": t.saveNamespace}[action]
+	if !known {
 		return misuse(t.command, "unknown action %s", action)
-	}
-	if len(args) > 0 {
+	} else if len(args) > 0 {
 		return misuse(t.command, "%s takes no argument", action)
 	}
-	_, err := askNamenode(t, method, struct{}{})
+	return run()
+}
+
+func (t *namenodeTool) saveNamespace() error {
+	_, err := askNamenode(t, hdfsadmin.Checkpoint, struct{}{})
 	if err == nil {
-		fmt.Fprintln(t.out, done)
+		fmt.Fprintln(t.out, "Save namespace successful")
 	}
 	return err
+}
+
+// refreshNodes shows the result, as the files that the namenode reads may not be those that were edited.
+func (t *namenodeTool) refreshNodes() error {
+	if _, err := askNamenode(t, hdfsadmin.RefreshNodes, struct{}{}); err != nil {
+		return err
+	}
+	r, err := askNamenode(t, hdfsadmin.GetReport, struct{}{})
+	if err != nil {
+		return err
+	}
+	var excluded []string
+	for _, d := range r.Datanodes {
+		if d.Service != hdfsadmin.InService {
+			excluded = append(excluded, fmt.Sprintf("%s (%s)", d.Host, d.Address))
+		}
+	}
+	fmt.Fprintf(t.out, "Refresh nodes successful\nExcluded datanodes: %s\n", cmp.Or(strings.Join(excluded, ", "), "none"))
+	return nil
 }
 
 func bytesAndUnit(n int64) string { return fmt.Sprintf("%d (%s)", n, humanize.IBytes(uint64(n))) }

@@ -67,6 +67,11 @@ func TestHDFSTools(t *testing.T) {
 	run("dfsadmin -safemode leave", "Safe mode is OFF")
 	run("dfsadmin -backup "+backup, "Saved 4 files")
 	run("dfsadmin -restore "+backup, "already using")
+	run("dfsadmin -saveNamespace", "Save namespace successful")
+	check(os.WriteFile(filepath.Join(dir, "excludes"), []byte("127.0.0.2"), 0o600))
+	run("dfsadmin -refreshNodes", "Excluded datanodes: 127.0.0.2 (127.0.0.2:")
+	check(os.Remove(filepath.Join(dir, "excludes")))
+	run("dfsadmin -refreshNodes", "Excluded datanodes: none")
 	run("dfsadmin -frob", "unknown action")
 	run("balancer -threshold 0", "percentage")
 
