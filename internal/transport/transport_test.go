@@ -221,6 +221,10 @@ func TestAbandonedDownloadsStopTheSenderAndFreeTheirPlace(t *testing.T) {
 		s, err := transfer.Open(t.Context(), f.client, f.address)
 		must(t, err)
 		must(t, s.Send(i))
+		if i == 0 { // Its handler must have the request before the stream is lost.
+			_, err = io.ReadFull(s, make([]byte, 1))
+			must(t, err)
+		}
 		if s.Close(); i == 0 {
 			wantError(t, <-ended, ErrLost)
 		}
