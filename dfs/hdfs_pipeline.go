@@ -186,7 +186,7 @@ func (p *pipeline) readAck(seqno int64) error {
 	for i, status := range slices.Backward(ack.Replies[:min(len(ack.Replies), len(p.nodes))]) {
 		if status != pb.Status_SUCCESS {
 			p.suspect = i
-			return fmt.Errorf("datanode %s failed with %s", addressOf(p.nodes[i], false), status)
+			return fmt.Errorf("datanode %s failed with %s (is its disk full? its log says why)", addressOf(p.nodes[i], false), status)
 		}
 	}
 	if len(ack.Replies) < len(p.nodes) && seqno != hdfswire.HeartbeatSeqno {
