@@ -28,7 +28,7 @@ type hdfsFS struct {
 var _ HDFS = (*hdfsFS)(nil)
 
 // ErrErasureCoded refuses a file whose blocks are striped.
-var ErrErasureCoded = errors.New("erasure coding is not supported")
+var ErrErasureCoded = hdfs.ErrErasureCoded
 
 func erasureCoded(status *hdfs.FileStatus) error {
 	if policy := status.GetEcPolicy(); policy != nil {

@@ -8,7 +8,6 @@ import (
 	"net"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -21,9 +20,8 @@ import (
 // A dialer makes the datanode connections of one reader or writer. They have idle
 // time-outs, and close when its context ends, even those that the library forgets.
 type dialer struct {
-	h      *hdfsFS
-	ctx    context.Context
-	broken atomic.Pointer[error] // The last failure to read from any of them.
+	h   *hdfsFS
+	ctx context.Context
 }
 
 func (d *dialer) dial(_ context.Context, _, address string) (net.Conn, error) {
@@ -35,14 +33,12 @@ func (d *dialer) dial(_ context.Context, _, address string) (net.Conn, error) {
 }
 
 func (d *dialer) adopt(raw net.Conn) net.Conn {
-	// The buffer gathers a packet's small header fields. Large reads pass it by.
-	return &datanodeConn{raw, d, bufio.NewReaderSize(raw, 1<<10), context.AfterFunc(d.ctx, func() { raw.Close() })}
+	return &datanodeConn{raw, d, context.AfterFunc(d.ctx, func() { raw.Close() })}
 }
 
 type datanodeConn struct {
 	net.Conn
 	dialer *dialer
-	in     *bufio.Reader
 	stop   func() bool
 }
 
@@ -55,10 +51,8 @@ func (c *datanodeConn) deadline() time.Time {
 }
 
 func (c *datanodeConn) Read(p []byte) (int, error) {
-	if c.in.Buffered() == 0 {
-		_ = c.SetReadDeadline(c.deadline()) // It fails only if the read will.
-	}
-	n, err := c.in.Read(p)
+	_ = c.SetReadDeadline(c.deadline()) // It fails only if the read will.
+	n, err := c.Conn.Read(p)
 	if err == nil {
 		return n, nil
 	}
@@ -66,9 +60,7 @@ func (c *datanodeConn) Read(p []byte) (int, error) {
 	if err == io.EOF {
 		err = io.ErrUnexpectedEOF
 	}
-	failure := fmt.Errorf("datanode %s: %w", c.RemoteAddr(), err)
-	c.dialer.broken.Store(&failure)
-	return n, failure
+	return n, fmt.Errorf("datanode %s: %w", c.RemoteAddr(), err)
 }
 
 func (c *datanodeConn) Write(p []byte) (int, error) {

@@ -34,8 +34,8 @@ func executorOf(c *hdfs.Client) executor {
 }
 
 // withDialer returns a copy of c, on the same namenode connection, that reaches datanodes
-// through dial. The copy also has its own cache of the data encryption key, which the library
-// neither locks nor refreshes. It must not be closed.
+// through dial. Only copies may use the library's caches, since their lock is copied too. A copy
+// must not be closed.
 func withDialer(c *hdfs.Client, dial dialFunc) *hdfs.Client {
 	clone := new(hdfs.Client)
 	reflect.ValueOf(clone).Elem().Set(reflect.ValueOf(c).Elem())

@@ -2,6 +2,7 @@ package dfs
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,8 +63,6 @@ func (h *hdfsFS) openStream(ctx context.Context, name string) (*hdfsStream, erro
 			return nil, err
 		} else if s.file.Stat().IsDir() {
 			return nil, ErrIsDir
-		} else if err := erasureCoded(s.status()); err != nil {
-			return nil, err
 		}
 		// An empty read fetches the block locations.
 		if _, err := s.file.Read(nil); err != nil && err != io.EOF { //nolint:errorlint // A wrapped one is a broken connection.
@@ -73,6 +72,9 @@ func (h *hdfsFS) openStream(ctx context.Context, name string) (*hdfsStream, erro
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		err = syscall.ENOENT
+	} else if errors.Is(err, ErrErasureCoded) {
+		status, _ := h.status(ctx, "open", name) // For the name of its policy.
+		err = cmp.Or(erasureCoded(newerFields(status)), ErrErasureCoded)
 	}
 	return s, err
 }
@@ -88,18 +90,8 @@ func (s *hdfsStream) start() io.ReadCloser {
 	}{bufio.NewReaderSize(s, 4<<10), s}
 }
 
-func (s *hdfsStream) Read(p []byte) (n int, err error) {
-	defer func() {
-		if cause := recover(); cause != nil { // The library believes the sizes that it is sent.
-			n, err = 0, fmt.Errorf("a datanode sent a malformed packet: %v", cause)
-		}
-	}()
-	s.dialer.broken.Store(nil)
-	n, err = s.file.Read(p)
-	// The library hands over the bytes of a packet that broke off, without checking them.
-	if broken := s.dialer.broken.Load(); broken != nil {
-		return 0, *broken
-	}
+func (s *hdfsStream) Read(p []byte) (int, error) {
+	n, err := s.file.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = fmt.Errorf("no replica of a block could be read: %w", err)
 	}

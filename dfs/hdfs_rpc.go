@@ -57,7 +57,7 @@ func (h *hdfsFS) connect(l *link) (*hdfs.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// This fills the library's cache of them, which has no lock, before anyone shares it.
+	// This fills the library's cache of them, for every copy of the client to start with.
 	if _, err := client.ServerDefaults(); err != nil {
 		client.Close()
 		return nil, err
@@ -125,7 +125,7 @@ func classify(err error) (lost, later bool) {
 	}
 	if remote, ok := errors.AsType[exception](err); ok {
 		class := exceptionName(remote)
-		return false, class == "RetriableException" || class == "NotReplicatedYetException" ||
+		return false, class == "RetriableException" || class == "StandbyException" || class == "NotReplicatedYetException" ||
 			class == "SafeModeException" && strings.Contains(remote.Message(), "automatically")
 	}
 	if _, ok := errors.AsType[setupError](err); ok {

@@ -29,7 +29,7 @@ func TestLibraryInternals(t *testing.T) {
 	}
 	// Nothing checks the signature of a linked name.
 	module, err := os.ReadFile("../go.mod")
-	if err != nil || !strings.Contains(string(module), "github.com/colinmarc/hdfs/v2 v2.9.0") {
+	if err != nil || !strings.Contains(string(module), "github.com/colinmarc/hdfs/v2 v2.14.0") {
 		t.Errorf("colinmarc/hdfs has changed: compare its wrapDatanodeDial with ours, then update this test (%v)", err)
 	}
 }

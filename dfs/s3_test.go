@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -63,9 +64,7 @@ func TestBrokenResponses(t *testing.T) {
 		case r.Header.Get("Range") != "":
 			whole := httptest.NewRecorder()
 			s3.ServeHTTP(whole, r)
-			for key, values := range whole.Header() {
-				w.Header()[key] = values
-			}
+			maps.Copy(w.Header(), whole.Header())
 			w.WriteHeader(whole.Code)
 			_, _ = w.Write(whole.Body.Next(300_001))
 			cut.Add(1)

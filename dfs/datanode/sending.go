@@ -47,6 +47,8 @@ func (s *server) serveRead(client *peer, request *pb.OpRead) error {
 		if err != nil && end.Seqno == 0 {
 			return client.refuse(err)
 		} else if err != nil {
+			// The Go client tries another replica only if the stream breaks within a packet.
+			_, _ = client.Write([]byte{0})
 			return err
 		}
 		if !request.GetSendChecksums() {

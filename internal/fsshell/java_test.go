@@ -1,8 +1,6 @@
 package fsshell
 
 import (
-	"bytes"
-	"compress/gzip"
 	"flag"
 	"fmt"
 	"os"
@@ -32,13 +30,8 @@ type script struct {
 const numbers = "SEQ\x06\x20org.apache.hadoop.io.IntWritable\x19org.apache.hadoop.io.Text\x00\x00\x00\x00\x00\x00" +
 	"0123456789abcdef" + "\x00\x00\x00\x0a\x00\x00\x00\x04" + "\x00\x00\x00\x07\x05seven"
 
-func gzipped(text string) string {
-	var out bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&out, gzip.NoCompression)
-	_, _ = w.Write([]byte(text))
-	w.Close()
-	return out.String()
-}
+// zipped is a gzip file of the line "zipped". Its size is in the recorded output, so no compressor may choose it.
+const zipped = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff" + "\x00\x07\x00\xf8\xffzipped\n" + "\x01\x00\x00\xff\xff" + "\xac\x00\x3a\xc7\x07\x00\x00\x00"
 
 func newScript(t *testing.T, uri string) script {
 	local := storetest.Local(t)
@@ -47,7 +40,7 @@ func newScript(t *testing.T, uri string) script {
 		lines += fmt.Sprintf("%-127s|\n", fmt.Sprint("line ", i))
 	}
 	local.Write(tree{
-		"hello.txt": "hello\n", "lines.txt": lines, "empty": "", "hello.gz": gzipped("zipped\n"), "numbers.seq": numbers,
+		"hello.txt": "hello\n", "lines.txt": lines, "empty": "", "hello.gz": zipped, "numbers.seq": numbers,
 		"tree/top": "top\n", "tree/sub/1": "one\n", "tree/sub/2": "two\n", "tree/void/": "",
 	})
 	text, err := os.ReadFile("testdata/commands.txt")

@@ -97,7 +97,7 @@ func TestInterruptedPut(t *testing.T) {
 
 func TestCopiesLoseNothing(t *testing.T) {
 	d := storetest.Local(t)
-	d.Write(tree{"a/x": "1", "b/x": "2", "to/": "", "outside": "3", "cut.gz": gzipped("text")[:14]})
+	d.Write(tree{"a/x": "1", "b/x": "2", "to/": "", "outside": "3", "cut.gz": zipped[:14]})
 	for link, target := range map[string]string{"alias": "a", "a/loop": "..", "b/out": "../outside"} {
 		check(t, os.Symlink(target, d.Join(link)))
 	}

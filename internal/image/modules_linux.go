@@ -1,12 +1,14 @@
 package image
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"unsafe"
 )
 
 const selfExe = "/proc/self/exe"
@@ -30,9 +32,27 @@ func findModules() ([]module, error) {
 	}
 	isExe := func(m module) bool { return strings.TrimSuffix(m.path, deleted) == strings.TrimSuffix(exe, deleted) }
 	if loader := slices.IndexFunc(files, isExe); loader >= 0 && loader != own {
-		return []module{files[own], files[loader]}, nil
+		return []module{withRelocated(files[own]), withRelocated(files[loader])}, nil
 	}
-	return []module{files[own]}, nil
+	return []module{withRelocated(files[own])}, nil
+}
+
+// withRelocated adds the constants that the dynamic linker fills in. It then protects only their
+// whole pages, so the last of them would look like variables. The ELF header is mapped at m.base.
+func withRelocated(m module) module {
+	start := *(*unsafe.Pointer)(unsafe.Pointer(&m.base))
+	header := (*elf.Header64)(start)
+	segments := unsafe.Slice((*elf.Prog64)(unsafe.Add(start, header.Phoff)), header.Phnum)
+	var shift uintptr
+	for _, s := range segments {
+		switch kind := elf.ProgType(s.Type); {
+		case kind == elf.PT_LOAD && s.Off == 0:
+			shift = m.base - uintptr(s.Vaddr)
+		case kind == elf.PT_GNU_RELRO:
+			m.readOnly = append(m.readOnly, span{shift + uintptr(s.Vaddr), shift + uintptr(s.Vaddr+s.Memsz)})
+		}
+	}
+	return m
 }
 
 // deleted ends the name of a mapped file that has since been removed or replaced.

@@ -130,7 +130,7 @@ func canBuildPlugins(ctx context.Context, dir string, env []string) error {
 	return err
 }
 
-var errNoGo = errors.New("the go command is not on PATH; install Go 1.26 from https://go.dev/dl")
+var errNoGo = errors.New("the go command is not on PATH; install Go 1.27 from https://go.dev/dl")
 
 func goCommand(ctx context.Context, dir string, env []string, args ...string) (*exec.Cmd, error) {
 	cmd := exec.CommandContext(ctx, "go", args...)

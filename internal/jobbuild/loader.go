@@ -87,7 +87,7 @@ func (b Builder) buildLoader(ctx context.Context, plugin *Artifact, source []byt
 	return os.Rename(path+".tmp", path)
 }
 
-// releaseOf drops the experiments from a version such as "go1.26.1-X:jsonv2".
+// releaseOf drops the experiments from a version such as "go1.27.1-X:simd".
 func releaseOf(goVersion string) string {
 	release, _, _ := strings.Cut(goVersion, "X:")
 	return strings.TrimRight(release, " -")

@@ -14,7 +14,7 @@ func TestEveryBuildModeShipsToAnotherProcess(t *testing.T) {
 	if err != nil {
 		t.Skip("needs the go command:", err)
 	}
-	const want = "LIBRARY literal 1s float64 int8 *main.Driver 7 b boolbool driver's-01XYZ "
+	const want = "LIBRARY literal 1s float64 int8 *main.Driver 7 int16 3uint8 b boolbool driver's-01XYZ "
 	for _, mode := range []struct {
 		name  string
 		flags []string

@@ -119,7 +119,7 @@ var selfCheck = sync.OnceValue(func() error {
 	static := func() any { return nil }
 	if !accepted(static) || !accepted(genericProbe[int]()) || accepted(capturingProbe[int](static)) {
 		return fmt.Errorf("this build (%s, %s/%s) lays out functions in a way that Millrace does not know, so it cannot run jobs; "+
-			"build with Go 1.26, without -asan or -linkshared", runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			"build with Go 1.27, without -asan or -linkshared", runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	}
 	return nil
 })

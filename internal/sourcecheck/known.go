@@ -111,8 +111,8 @@ func differsByProcess(f *types.Func) bool {
 			"UserConfigDir UserCacheDir TempDir MkdirTemp CreateTemp Open OpenFile ReadFile ReadDir Stat")
 	case "runtime":
 		return isOneOf(name, "NumCPU GOMAXPROCS")
-	case "github.com/google/uuid":
-		return isOneOf(name, "New NewString NewRandom NewUUID NewV7")
+	case "uuid", "github.com/google/uuid":
+		return isOneOf(name, "New NewString NewRandom NewUUID NewV4 NewV7")
 	}
 	return false
 }

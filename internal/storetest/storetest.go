@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -113,7 +114,8 @@ type Tree map[string]string
 // Write adds a tree to d.
 func (d Dir) Write(tree Tree) {
 	d.T.Helper()
-	for name, text := range tree {
+	// Backwards, so that a .NAME.crc comes after NAME, whose creation would delete it.
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(tree))) {
 		dir, base := path.Split(name)
 		if base == "" || d.S3 == nil {
 			Check(d.T, d.FS.MkdirAll(d.T.Context(), d.Join(dir)))
@@ -121,7 +123,7 @@ func (d Dir) Write(tree Tree) {
 		if base != "" {
 			w, err := d.FS.Create(d.T.Context(), d.Join(name), dfs.CreateOptions{})
 			Check(d.T, err)
-			_, err = w.Write([]byte(text))
+			_, err = w.Write([]byte(tree[name]))
 			Check(d.T, err)
 			Check(d.T, w.Close())
 		}

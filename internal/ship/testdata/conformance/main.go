@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"reflect"
 	"strings"
 	"time"
 
@@ -42,7 +43,9 @@ func Run(_ *Driver, args []string) error {
 	n := len(os.Args[0])
 	for name, f := range map[string]any{
 		"closure": func() int { return n }, "generic closure": capture[int](n), "inlined closure": inlined[int](n),
-		"method value": box[int]{n}.show,
+		"method value": box[int]{n}.show, "generic method value": address(reflect.ValueOf(pick).Pointer()).beside[int],
+		"generic method value in generic code": methodOf[int](address(reflect.ValueOf(pick).Pointer())),
+		"closure in a generic method":          box[int]{n}.capture[bool](),
 	} {
 		if _, _, err := ship.Encode(f); err == nil {
 			return fmt.Errorf("a %s was accepted", name)
@@ -56,7 +59,8 @@ func Run(_ *Driver, args []string) error {
 		call[string]{func(s string) string { return s }, "literal"},
 		call[time.Duration]{time.Duration.String, time.Second},
 		call[float64]{typeName[float64], 0},
-		fromGeneric[int8](), fromGeneric[*Driver](), &box[uint]{7},
+		fromGeneric[int8](), fromGeneric[*Driver](), &box[uint]{7}, box[int]{}.as[int16](),
+		call[box[int]]{func(b box[int]) string { return b.beside[uint8]() }, box[int]{3}},
 		call[int]{ship.Bind(strings.Repeat("ab", 1<<15), pick), 1},
 		call[int]{ship.Bind[shower](fromGeneric[bool](), nest), 2},
 		call[int]{func(int) string { return *greeting + time.Unix(0, 0).Format("-15MST") }, 0},
@@ -105,6 +109,24 @@ func (c call[T]) show() string { return c.f(c.arg) }
 type box[T any] struct{ v T }
 
 func (b box[T]) show() string { return fmt.Sprint(b.v) }
+
+func (b box[T]) beside[U any]() string { return fmt.Sprintf("%v%T", b.v, *new(U)) }
+
+//go:noinline
+func (box[T]) as[U any]() shower {
+	return call[T]{f: func(T) string { return typeName(*new(U)) }}
+}
+
+//go:noinline
+func (b box[T]) capture[U any]() func() any { return func() any { return []any{new(U), b.v} } }
+
+// An address is a receiver that looks like a dictionary.
+type address uintptr
+
+func (a address) beside[U any]() any { return []any{a, new(U)} }
+
+//go:noinline
+func methodOf[U any](a address) func() any { return a.beside[U] }
 
 func typeName[T any](v T) string { return fmt.Sprintf("%T", v) }
 
