@@ -18,7 +18,6 @@ import (
 
 	"github.com/millrace-project/millrace/bench/internal/digest"
 	"github.com/millrace-project/millrace/bench/internal/inputs"
-	"github.com/millrace-project/millrace/bench/internal/peers"
 	"github.com/millrace-project/millrace/dfs"
 )
 
@@ -73,7 +72,7 @@ func (b *bench) setUp(ctx context.Context) (err error) {
 	if b.scratch, err = os.MkdirTemp(b.dir, "run-"); err != nil {
 		return err
 	}
-	b.rivals = rivals{options: b.options, Peers: peers.Peers{Home: b.peersHome, Scratch: b.scratch}}
+	b.rivals = rivals{options: b.options, Home: b.peersHome, Scratch: b.scratch}
 	if err := b.rivals.install(ctx); err != nil {
 		return err
 	}

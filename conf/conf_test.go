@@ -93,7 +93,7 @@ func TestIsSecret(t *testing.T) {
 			api.key apiKey MY_API_KEY db.passwd ssh.passphrase private-key AWS_ACCESS_KEY_ID`,
 		false: "max.tokens tokenizer maxTokens text.tokenizer.class secretary sort.key token.min.length tokenSeparator",
 	} {
-		for _, key := range strings.Fields(keys) {
+		for key := range strings.FieldsSeq(keys) {
 			if IsSecret(key) != want {
 				t.Errorf("IsSecret(%s) is %v", key, !want)
 			}

@@ -90,12 +90,12 @@ func (j Job[K, V, O]) TotalOrder() Job[K, V, O] {
 // SortValues gives the reducer each key's values in order. They must be able to be keys.
 // This is Hadoop's secondary sort.
 func (j Job[K, V, O]) SortValues() Job[K, V, O] {
-	return SortValuesBy(j, func(value V) V { return value })
+	return j.SortValuesBy(func(value V) V { return value })
 }
 
 // SortValuesBy is [Job.SortValues] in the order of by, which may return any type that can be a key.
 // Values that tie keep the order of the input.
-func SortValuesBy[K, V, O, S any](j Job[K, V, O], by func(V) S) Job[K, V, O] {
+func (j Job[K, V, O]) SortValuesBy[S any](by func(V) S) Job[K, V, O] {
 	j.mapSide.order, j.reduceSide.ordered = orderBy[V, S]{by}, true
 	j.err = errors.Join(j.err, flow.CheckPair[S, V]())
 	return j

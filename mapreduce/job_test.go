@@ -107,7 +107,7 @@ func TestSecondarySortKeepsTiesInInputOrder(t *testing.T) {
 	in := mrtest.Input(
 		mr.NewPair("u", visit{1, "a"}), mr.NewPair("u\x00", visit{5, "b"}), mr.NewPair("u", visit{3, "c"}),
 		mr.NewPair("u", visit{-2, "d"}), mr.NewPair("u", visit{3, "e"}), mr.NewPair("", visit{0, "f"}))
-	job := mr.SortValuesBy(mr.NewJob(in, pairs, list[string, visit]), func(v visit) mr.Desc[int] { return mr.NewDesc(v.Time) })
+	job := mr.NewJob(in, pairs, list[string, visit]).SortValuesBy(func(v visit) mr.Desc[int] { return mr.NewDesc(v.Time) })
 	got, _ := mrtest.Collect(t, job.Reducers(1).Results())
 	expect(t, got, "[ [{0 f}] u [{3 c} {3 e} {1 a} {-2 d}] u\x00 [{5 b}]]")
 }

@@ -17,12 +17,12 @@ func (r RDD[T]) Reduce(f func(a, b T) T) (T, error) {
 }
 
 // Fold is [RDD.Reduce] starting from a copy of zero, which must not change a value that it is merged with.
-func (r RDD[T]) Fold(zero T, f func(a, b T) T) (T, error) { return Aggregate(r, zero, f, f) }
+func (r RDD[T]) Fold(zero T, f func(a, b T) T) (T, error) { return r.Aggregate(zero, f, f) }
 
 // Aggregate adds each partition's records to a copy of zero, and merges the sums in order.
 // Both functions may change and return their first argument. Over 64 partitions, the sums
 // are merged by a tree of tasks, so that few reach the driver.
-func Aggregate[T, C any](r RDD[T], zero C, add func(C, T) C, merge func(C, C) C) (C, error) {
+func (r RDD[T]) Aggregate[C any](zero C, add func(C, T) C, merge func(C, C) C) (C, error) {
 	sum, err := only(fold(r, "aggregate", folding[T, C]{zero: snapshot(zero), add: add, merge: merge}))
 	if errors.Is(err, ErrEmpty) {
 		return zero, nil

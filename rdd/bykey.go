@@ -90,7 +90,7 @@ func (s combiningScatter[K, V, C]) Drain(t *flow.Task, _ int) []byte {
 }
 
 func asKeys[T any](r RDD[T]) RDD[Pair[T, none]] {
-	return Map(r, func(record T) Pair[T, none] { return mapreduce.NewPair(record, none{}) })
+	return r.Map(func(record T) Pair[T, none] { return mapreduce.NewPair(record, none{}) })
 }
 
 func distinctKeys[T any](r RDD[T], operation string, partitions []int) RDD[Pair[T, none]] {

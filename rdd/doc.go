@@ -2,14 +2,14 @@
 // engine as package mapreduce, whose rules about functions, types and ownership apply here.
 //
 //	lines := rdd.TextFile(d, "/logs")
-//	counts := rdd.ReduceByKey(rdd.FlatMap(lines, ones), add)
+//	counts := rdd.ReduceByKey(lines.FlatMap(ones), add)
 //	top, err := counts.Top(10, byCount)
 //
 // # Transformations and actions
 //
 // A transformation only describes a dataset, and cannot fail. An action computes one, and
-// returns any error, a missing file included. Go methods cannot have type parameters, so an
-// operation that introduces a type, or works through pairs, is a function.
+// returns any error, a missing file included. An operation that works on keys or pairs, or needs
+// records of some kind, is a function, as Go allows no such method.
 //
 // Narrow transformations are fused into one loop. One that shuffles starts a new stage, whose
 // output stays in memory while there is room, and on disk after that. It is reused by later

@@ -27,7 +27,7 @@ func ExampleReduceByKey() {
 	d, done := open()
 	defer done()
 	lines := rdd.Parallelize(d, []string{"to be or", "not to be"})
-	ones := rdd.FlatMap(lines, func(line string, emit func(rdd.Pair[string, int])) {
+	ones := lines.FlatMap(func(line string, emit func(rdd.Pair[string, int])) {
 		for word := range strings.FieldsSeq(line) {
 			emit(mapreduce.NewPair(word, 1))
 		}
@@ -112,7 +112,7 @@ func ExampleReduceSorted() {
 func ExampleRDD_Cache() {
 	d, done := open()
 	defer done()
-	squares := rdd.Map(rdd.Range(d, 0, 100, 1, 1), func(n int64) int64 { return n * n }).Cache()
+	squares := rdd.Range(d, 0, 100, 1, 1).Map(func(n int64) int64 { return n * n }).Cache()
 	fmt.Println(squares.Count())
 	fmt.Println(squares.Top(2, cmp.Compare))
 	fmt.Println(d.Counters()[mapreduce.CacheHits])

@@ -152,7 +152,7 @@ func ReduceSorted[T, K, S, O any](r RDD[T], keys func(T) (K, S), reducer func(t 
 			return second
 		}
 	})
-	return Round(r, func(in mapreduce.Input[T]) mapreduce.Results[O] {
-		return withReducers(mapreduce.SortValuesBy(mapreduce.NewJob(in, mapper, reducer), order), n)
+	return r.Round(func(in mapreduce.Input[T]) mapreduce.Results[O] {
+		return withReducers(mapreduce.NewJob(in, mapper, reducer).SortValuesBy(order), n)
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 func TestZerosAndNaNsAreTwoKeysToEveryOperator(t *testing.T) {
 	floats := rdd.Parallelize(mrtest.Driver(t), []float64{0, math.NaN(), math.Copysign(0, -1), math.Float64frombits(0xFFF8000000000123)}, 2)
-	pairs := rdd.Map(floats, func(x float64) rdd.Pair[float64, int] { return mapreduce.NewPair(x, 1) })
+	pairs := floats.Map(func(x float64) rdd.Pair[float64, int] { return mapreduce.NewPair(x, 1) })
 	expect(t, must(rdd.SortByKey(rdd.ReduceByKey(pairs, add, 3)).Collect()), "[{0 2} {NaN 2}]")
 	expect(t, must(rdd.Distinct(floats, 3).Count()), "2")
 	expect(t, must(rdd.GroupByKey(pairs, 3).Count()), "2")

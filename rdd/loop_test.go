@@ -14,12 +14,12 @@ import (
 
 func TestAThousandRoundsWithCheckpointsStayFlat(t *testing.T) {
 	d, dir := mrtest.Driver(t), t.TempDir()
-	counts := rdd.Map(rdd.Range(d, 0, 200, 1, 2), func(n int64) rdd.Pair[int64, int] { return mapreduce.NewPair(n, 0) })
+	counts := rdd.Range(d, 0, 200, 1, 2).Map(func(n int64) rdd.Pair[int64, int] { return mapreduce.NewPair(n, 0) })
 	type cost struct{ live, allocated uint64 }
 	var costs []cost
 	start := time.Now()
 	for round := 1; round <= 1000; round++ {
-		moved := rdd.Map(counts, func(p rdd.Pair[int64, int]) rdd.Pair[int64, int] { return mapreduce.NewPair((p.Key+1)%200, p.Value+1) })
+		moved := counts.Map(func(p rdd.Pair[int64, int]) rdd.Pair[int64, int] { return mapreduce.NewPair((p.Key+1)%200, p.Value+1) })
 		if counts = rdd.ReduceByKey(moved, add, 2); round%25 == 0 {
 			counts = must(counts.Checkpoint(dir))
 		}

@@ -60,14 +60,14 @@ var waiting atomic.Int64
 
 func TestLargeRecordsDoNotWaitForABatchToFill(t *testing.T) {
 	d := mrtest.Driver(t)
-	large := rdd.Map(rdd.Range(d, 0, 20, 1, 1), func(int64) rdd.Pair[int, string] {
+	large := rdd.Range(d, 0, 20, 1, 1).Map(func(int64) rdd.Pair[int, string] {
 		waiting.Add(1)
 		return mapreduce.NewPair(0, strings.Repeat("x", 2<<20))
 	})
 	behind := func(most int64, _ string) int64 { return max(most, waiting.Add(-1)) }
 	expect(t, must(rdd.AggregateByKey(large, 0, behind, func(a, b int64) int64 { return max(a, b) }).Collect()), "[{0 0}]")
 	joined := rdd.BroadcastJoin(large, rdd.Parallelize(d, []rdd.Pair[int, int]{{}}))
-	seen := rdd.Map(rdd.Values(joined), func(rdd.Joined[string, int]) int64 { return waiting.Add(-1) })
+	seen := rdd.Values(joined).Map(func(rdd.Joined[string, int]) int64 { return waiting.Add(-1) })
 	expect(t, must(rdd.Distinct(seen).Collect()), "[0]")
 }
 
@@ -77,7 +77,7 @@ func TestDroppedAccumulatorsAreFreed(t *testing.T) {
 	before := liveHeap()
 	for range rounds {
 		text := rdd.NewAccumulator(d, "", concatenate)
-		err := rdd.Process(rdd.Range(d, 0, 1, 1), counting).Foreach(mapreduce.Bind(text, func(text rdd.Accumulator[string]) func(*rdd.Task, int64) error {
+		err := rdd.Range(d, 0, 1, 1).Process(counting).Foreach(mapreduce.Bind(text, func(text rdd.Accumulator[string]) func(*rdd.Task, int64) error {
 			return func(t *rdd.Task, _ int64) error {
 				text.Add(t, strings.Repeat("x", size))
 				return nil

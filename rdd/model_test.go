@@ -127,7 +127,7 @@ func apply(op int, a, b twin, n []int, dir string) (twin, bool) {
 	inner := func(p rdd.Joined[int, int]) int { return mix(p.Left, p.Right) }
 	switch op {
 	case 0:
-		return twin{rdd.Map(a.data, rekey), mapRows(a.rows, rekey)}, true
+		return twin{a.data.Map(rekey), mapRows(a.rows, rekey)}, true
 	case 1:
 		return twin{a.data.Filter(even), keepRows(a.rows, even)}, true
 	case 2:

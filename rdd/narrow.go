@@ -9,7 +9,7 @@ import (
 )
 
 // Map returns f of each record. It does not shuffle, and forgets a known partitioning; [MapValues] keeps it.
-func Map[T, U any](r RDD[T], f func(T) U) RDD[U] {
+func (r RDD[T]) Map[U any](f func(T) U) RDD[U] {
 	return narrow(r, "map", f, func(t *flow.Task, f func(T) U, read func(func(T)), emit func(U)) {
 		f = flow.Resolve(t, f)
 		read(func(record T) { emit(f(record)) })
@@ -17,15 +17,15 @@ func Map[T, U any](r RDD[T], f func(T) U) RDD[U] {
 }
 
 // FlatMap returns whatever f emits for each record. It does not shuffle.
-func FlatMap[T, U any](r RDD[T], f func(record T, emit func(U))) RDD[U] {
+func (r RDD[T]) FlatMap[U any](f func(record T, emit func(U))) RDD[U] {
 	return narrow(r, "flatMap", f, func(t *flow.Task, f func(T, func(U)), read func(func(T)), emit func(U)) {
 		f = flow.Resolve(t, f)
 		read(func(record T) { f(record, emit) })
 	})
 }
 
-// Process is [FlatMap] for a function that counts, logs or can fail. It does not shuffle.
-func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) RDD[U] {
+// Process is [RDD.FlatMap] for a function that counts, logs or can fail. It does not shuffle.
+func (r RDD[T]) Process[U any](f func(t *Task, record T, emit func(U)) error) RDD[U] {
 	return owning(r, "process", f, func(t *flow.Task, f func(*Task, T, func(U)) error, read func(func(T)), emit func(U)) {
 		f = flow.Resolve(t, f)
 		read(func(record T) {
@@ -38,7 +38,7 @@ func Process[T, U any](r RDD[T], f func(t *Task, record T, emit func(U)) error) 
 
 // MapPartitions calls f once for each partition, whose index is t.Partition(). The records
 // can be walked once. It does not shuffle.
-func MapPartitions[T, U any](r RDD[T], f func(t *Task, records iter.Seq[T], emit func(U)) error) RDD[U] {
+func (r RDD[T]) MapPartitions[U any](f func(t *Task, records iter.Seq[T], emit func(U)) error) RDD[U] {
 	return owning(r, "mapPartitions", f, wholePartition[T, U])
 }
 

@@ -80,7 +80,7 @@ func TestActions(t *testing.T) {
 	expect(t, must(rdd.Histogram(numbers, []float64{1, 4, 5})), "[3 2]")
 	edges, counts, err := rdd.EvenHistogram(numbers, 3)
 	expect(t, fmt.Sprint(edges, counts, err), "[1 4 7 10] [3 2 1] <nil>")
-	s := must(rdd.Summarize(rdd.Map(numbers, func(n int) int { return n + 1e9 })))
+	s := must(rdd.Summarize(numbers.Map(func(n int) int { return n + 1e9 })))
 	expect(t, fmt.Sprintf("%d %.0f %.0f %.0f %.4f %.4f", s.Count, s.Mean, s.Min, s.Max, s.Variance(), s.SampleVariance()), "6 1000000004 1000000001 1000000010 9.3333 11.2000")
 	var walked []int
 	for n, err := range numbers.All() {
@@ -99,7 +99,7 @@ func TestActions(t *testing.T) {
 func TestOrderIsKept(t *testing.T) {
 	d := mrtest.Driver(t)
 	numbers := rdd.Range(d, 0, 300, 1, 200) // Enough partitions for a tree.
-	digits := rdd.Map(numbers, func(n int64) string { return fmt.Sprint(n % 10) })
+	digits := numbers.Map(func(n int64) string { return fmt.Sprint(n % 10) })
 	expect(t, must(digits.Reduce(concatenate)), strings.Repeat("0123456789", 30))
 	expect(t, must(numbers.Top(3, func(a, b int64) int { return cmp.Compare(a%10, b%10) })), "[9 19 29]")
 	expect(t, must(rdd.SortBy(numbers, func(n int64) mapreduce.Desc[int64] { return mapreduce.NewDesc(n % 100) }, 4).Take(7)), "[99 199 299 98 198 298 97]")
@@ -137,7 +137,7 @@ func TestMistakesAreTheActionsErrors(t *testing.T) {
 		"2 and 3 partitions":              failure(rdd.Zip(numbers, rdd.Range(d, 0, 10, 1, 3)).Count()),
 		"different numbers of records":    failure(rdd.Zip(numbers, rdd.Range(d, 0, 12, 1, 2)).Count()),
 		"different drivers":               failure(numbers.Union(rdd.Range(mrtest.Driver(t), 0, 1, 1)).Count()),
-		"chan":                            failure(rdd.Map(numbers, func(int64) chan int { return nil }).Cache().Count()),
+		"chan":                            failure(numbers.Map(func(int64) chan int { return nil }).Cache().Count()),
 		"millrace.driver.max.result.size": failure(rdd.Range(d, 0, math.MaxInt64, 1).Collect()),
 		"the result is over":              failure(rdd.Range(d, 0, 1e6, 1, 100).Collect()),
 	} {
@@ -147,7 +147,7 @@ func TestMistakesAreTheActionsErrors(t *testing.T) {
 
 func TestTakeReadsOnlyWhatItNeeds(t *testing.T) {
 	d := mrtest.Driver(t)
-	expect(t, must(rdd.Process(rdd.Range(d, 0, math.MaxInt64, 1, 8), counting).Cache().Take(3)), "[0 1 2]")
+	expect(t, must(rdd.Range(d, 0, math.MaxInt64, 1, 8).Process(counting).Cache().Take(3)), "[0 1 2]")
 	expect(t, []int64{d.Counters()[computed], d.Counters()[mapreduce.LaunchedTasks]}, "[3 1]")
 }
 
@@ -176,8 +176,8 @@ func TestShufflesAreReusedAndKnownPartitioningIsKept(t *testing.T) {
 func TestChangingACachedRecordAffectsNoOtherRead(t *testing.T) {
 	for _, level := range []rdd.Level{rdd.Memory, rdd.MemoryAndDisk, rdd.Disk} {
 		d := mrtest.Driver(t)
-		lists := rdd.Map(rdd.Range(d, 0, 3, 1, 1), func(n int64) []int64 { return []int64{n} }).Persist(level)
-		bumped := rdd.Map(lists, func(list []int64) int64 { list[0] += 10; return list[0] })
+		lists := rdd.Range(d, 0, 3, 1, 1).Map(func(n int64) []int64 { return []int64{n} }).Persist(level)
+		bumped := lists.Map(func(list []int64) int64 { list[0] += 10; return list[0] })
 		for range 3 {
 			expect(t, must(bumped.Collect()), "[10 11 12]")
 		}
@@ -191,7 +191,7 @@ func TestChangingACachedRecordAffectsNoOtherRead(t *testing.T) {
 func TestAProducerMayReuseItsBuffer(t *testing.T) {
 	d := mrtest.Driver(t)
 	type keyed = rdd.Pair[int, []int]
-	reused := rdd.FlatMap(rdd.Range(d, 0, 1, 1, 1), func(_ int64, emit func(keyed)) {
+	reused := rdd.Range(d, 0, 1, 1, 1).FlatMap(func(_ int64, emit func(keyed)) {
 		buffer := []int{0}
 		for buffer[0] = 1; buffer[0] <= 3; buffer[0]++ {
 			emit(mapreduce.NewPair(0, buffer))
@@ -202,18 +202,18 @@ func TestAProducerMayReuseItsBuffer(t *testing.T) {
 	expect(t, must(rdd.ReduceByKey(reused, first).Collect()), "[{0 [1]}]")
 	expect(t, must(rdd.Values(reused).TakeOrdered(2, slices.Compare)), "[[1] [2]]")
 	expect(t, must(rdd.TopByKey(reused, 2, slices.Compare).Collect()), "[{0 [[3] [2]]}]")
-	expect(t, must(rdd.MapPartitions(rdd.Values(reused), func(_ *rdd.Task, lists iter.Seq[[]int], emit func([][]int)) error {
+	expect(t, must(rdd.Values(reused).MapPartitions(func(_ *rdd.Task, lists iter.Seq[[]int], emit func([][]int)) error {
 		emit(slices.Collect(lists))
 		return nil
 	}).First()), "[[1] [2] [3]]")
 	twice := rdd.Parallelize(d, []rdd.Pair[int, int]{{Value: 10}, {Value: 20}})
-	expect(t, must(rdd.Map(rdd.Values(rdd.Join(reused, twice)), func(p rdd.Joined[[]int, int]) int { p.Left[0] += p.Right; return p.Left[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
+	expect(t, must(rdd.Values(rdd.Join(reused, twice)).Map(func(p rdd.Joined[[]int, int]) int { p.Left[0] += p.Right; return p.Left[0] }).TakeOrdered(9, cmp.Compare)), "[11 12 13 21 22 23]")
 }
 
 func TestAccumulatorsCountOnce(t *testing.T) {
 	d := mrtest.Driver(t)
 	seen := rdd.NewAccumulator(d, "", concatenate)
-	numbers := rdd.Process(rdd.Range(d, 0, 4, 1, 2), mapreduce.Bind(seen, func(seen rdd.Accumulator[string]) func(*rdd.Task, int64, func(int64)) error {
+	numbers := rdd.Range(d, 0, 4, 1, 2).Process(mapreduce.Bind(seen, func(seen rdd.Accumulator[string]) func(*rdd.Task, int64, func(int64)) error {
 		return func(t *rdd.Task, n int64, emit func(int64)) error {
 			if seen.Add(t, fmt.Sprint(n)); n == 3 && t.Try() == 0 {
 				return errors.New("not yet")
@@ -238,7 +238,7 @@ func TestForeachCanBeCapped(t *testing.T) {
 
 func TestFilesAndRounds(t *testing.T) {
 	d, out := mrtest.Driver(t), t.TempDir()+"/out"
-	counts := rdd.MapReduce(rdd.Parallelize(d, []string{"b", "a", "b"}), func(_ *rdd.Task, word string, emit func(string, int)) error {
+	counts := rdd.Parallelize(d, []string{"b", "a", "b"}).MapReduce(func(_ *rdd.Task, word string, emit func(string, int)) error {
 		emit(word, 1)
 		return nil
 	}, func(_ *rdd.Task, word string, ones iter.Seq[int], emit func(row)) error {
@@ -291,7 +291,7 @@ func TestAHugeGroupIsCachedAValueAtATime(t *testing.T) {
 
 func TestCountsSurviveTheAttemptThatCachedThem(t *testing.T) {
 	d := mrtest.Driver(t)
-	err := rdd.Process(rdd.Range(d, 0, 6, 1, 2), counting).Cache().ForeachPartition(func(t *rdd.Task, numbers iter.Seq[int64]) error {
+	err := rdd.Range(d, 0, 6, 1, 2).Process(counting).Cache().ForeachPartition(func(t *rdd.Task, numbers iter.Seq[int64]) error {
 		if len(slices.Collect(numbers)) > 0 && t.Try() == 0 {
 			return errors.New("not yet")
 		}
@@ -301,7 +301,7 @@ func TestCountsSurviveTheAttemptThatCachedThem(t *testing.T) {
 }
 
 func TestSaveCountsWorkThatAnEarlierJobDid(t *testing.T) {
-	numbers := rdd.Process(rdd.Range(mrtest.Driver(t), 0, 6, 1, 2), counting)
+	numbers := rdd.Range(mrtest.Driver(t), 0, 6, 1, 2).Process(counting)
 	sorted := rdd.Sort(rdd.Distinct(numbers.Union(numbers)), 2) // Its sample runs the first shuffle.
 	expect(t, must(sorted.Save(mapreduce.Dest{Path: t.TempDir() + "/out"}, format.TSV))[computed], "6")
 }
@@ -339,7 +339,7 @@ func TestAFunctionMadeBySetupMergesInATask(t *testing.T) {
 
 func TestAStepThatIsCutShortMayStillEmitFromItsCleanUp(t *testing.T) {
 	d := mrtest.Driver(t)
-	flushing := rdd.Process(rdd.Range(d, 0, 5, 1, 1), func(t *rdd.Task, n int64, emit func(int64)) error {
+	flushing := rdd.Range(d, 0, 5, 1, 1).Process(func(t *rdd.Task, n int64, emit func(int64)) error {
 		t.Defer(func() error { emit(99); return nil })
 		emit(n)
 		return nil
@@ -353,7 +353,7 @@ func TestABroadcastJoinKeepsEachRecordsPosition(t *testing.T) {
 		t.Fatal(err)
 	}
 	joined := rdd.BroadcastJoin(rdd.KeyBy(rdd.TextFile(d, file), func(line string) int { return len(line) }), rdd.Parallelize(d, []rdd.Pair[int, int]{{Key: 1}}))
-	expect(t, must(rdd.Process(rdd.Keys(joined), func(t *rdd.Task, _ int, emit func(string)) error {
+	expect(t, must(rdd.Keys(joined).Process(func(t *rdd.Task, _ int, emit func(string)) error {
 		file, offset := t.Position()
 		emit(fmt.Sprint(path.Base(file), offset))
 		return nil

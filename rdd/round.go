@@ -9,13 +9,13 @@ import (
 )
 
 // MapReduce applies a job's mapper and reducer to r as one round, with no files between it
-// and the next. It shuffles. [Round] gives access to the rest of a job's options.
-func MapReduce[T, K, V, O any](r RDD[T], mapper func(*Task, T, func(K, V)) error, reducer func(*Task, K, iter.Seq[V], func(O)) error, partitions ...int) RDD[O] {
+// and the next. It shuffles. [RDD.Round] gives access to the rest of a job's options.
+func (r RDD[T]) MapReduce[K, V, O any](mapper func(*Task, T, func(K, V)) error, reducer func(*Task, K, iter.Seq[V], func(O)) error, partitions ...int) RDD[O] {
 	n, err := optional(partitions)
 	if err != nil {
 		return failed[O](r.d, "mapReduce", err)
 	}
-	return Round(r, func(in mapreduce.Input[T]) mapreduce.Results[O] {
+	return r.Round(func(in mapreduce.Input[T]) mapreduce.Results[O] {
 		return withReducers(mapreduce.NewJob(in, mapper, reducer), n)
 	})
 }
@@ -29,7 +29,7 @@ func withReducers[K, V, O any](job mapreduce.Job[K, V, O], n int) mapreduce.Resu
 
 // Round returns the results of the job that define makes with r as an input. The job may have
 // a combiner, a partitioner, a secondary sort and other inputs. It shuffles if the job has a reducer.
-func Round[T, O any](r RDD[T], define func(in mapreduce.Input[T]) mapreduce.Results[O]) RDD[O] {
+func (r RDD[T]) Round[O any](define func(in mapreduce.Input[T]) mapreduce.Results[O]) RDD[O] {
 	// A dataset of its own, so that caching the result of a plain copy does not cache r.
 	own := owning(r, "round", none{}, func(_ *flow.Task, _ none, read func(func(T)), emit func(T)) { read(emit) })
 	return FromJob(r.Driver(), define(asInput[T]{own}))
@@ -40,7 +40,7 @@ type asInput[T any] struct {
 	r RDD[T]
 }
 
-var errWrapped = errors.New("the input of rdd.Round must be given to a job as it is, not wrapped in another input")
+var errWrapped = errors.New("the input of an RDD's Round must be given to a job as it is, not wrapped in another input")
 
 func (in asInput[T]) Recipe() flow.Recipe[T] { return flow.NewRecipe[T](in.r.paths, in.r.node) }
 func (in asInput[T]) Paths() []string        { return in.r.paths }

@@ -51,7 +51,7 @@ func mergeStats(a, b Stats) Stats {
 
 // Summarize returns the statistics of r, in one pass.
 func Summarize[T Number](r RDD[T]) (Stats, error) {
-	return Aggregate(r, Stats{Mean: math.NaN(), Min: math.NaN(), Max: math.NaN()}, func(s Stats, number T) Stats {
+	return r.Aggregate(Stats{Mean: math.NaN(), Min: math.NaN(), Max: math.NaN()}, func(s Stats, number T) Stats {
 		x := float64(number)
 		return mergeStats(s, Stats{Count: 1, Sum: x, Mean: x, Min: x, Max: x})
 	}, mergeStats)
@@ -71,7 +71,7 @@ func Histogram[T Number](r RDD[T], edges []float64) ([]int64, error) {
 			return counts
 		}
 	})
-	return Aggregate(r, make([]int64, len(edges)-1), count, func(a, b []int64) []int64 {
+	return r.Aggregate(make([]int64, len(edges)-1), count, func(a, b []int64) []int64 {
 		for i, n := range b {
 			a[i] += n
 		}

@@ -30,7 +30,7 @@ func (c *caller) checkAdmin() error {
 // admit decides how far to believe the name that a client states, which the protocol does not prove.
 func (s *server) admit(conn net.Conn, name string) (*caller, error) {
 	peer, hosts := hdfswire.AddrPort(conn.RemoteAddr()), s.hosts.Load()
-	c := &caller{User: namespace.User{Name: name}, ip: peer.Addr()}
+	c := &caller{Name: name, ip: peer.Addr()}
 	s.mu.RLock()
 	listed := hdfswire.Listed(s.clientHosts(), c.ip)
 	s.mu.RUnlock()

@@ -14,13 +14,13 @@ func Run(d *mapreduce.Driver, args []string) error {
 	if len(args) != 2 && len(args) != 3 {
 		return mapreduce.Usage("EDGES OUT [CHECKPOINTS]")
 	}
-	bothWays := rdd.FlatMap(edges.Read(d, args[0]), func(e rdd.Pair[int, int], emit func(rdd.Pair[int, int])) {
+	bothWays := edges.Read(d, args[0]).FlatMap(func(e rdd.Pair[int, int], emit func(rdd.Pair[int, int])) {
 		emit(e)
 		emit(mapreduce.NewPair(e.Value, e.Key))
 	})
 	least := func(a, b int) int { return min(a, b) }
 	// Each vertex starts from the least of itself and its neighbours.
-	start := rdd.ReduceByKey(rdd.Map(bothWays, func(e rdd.Pair[int, int]) rdd.Pair[int, int] { return mapreduce.NewPair(e.Key, min(e.Key, e.Value)) }), least)
+	start := rdd.ReduceByKey(bothWays.Map(func(e rdd.Pair[int, int]) rdd.Pair[int, int] { return mapreduce.NewPair(e.Key, min(e.Key, e.Value)) }), least)
 	labels, err := pregel.Run(start, bothWays, pregel.Program[int, int]{
 		Send:    func(label int) int { return label },
 		Merge:   least,

@@ -16,9 +16,9 @@ func Run(d *mapreduce.Driver, args []string) error {
 	if len(args) != 3 {
 		return mapreduce.Usage("PAGES VISITS OUT")
 	}
-	pages := rdd.Process(rdd.TextFile(d, args[0]), parsePage)
-	visits := rdd.Process(rdd.TextFile(d, args[1]), parseVisit)
-	amounts := rdd.Map(rdd.Join(pages, visits), func(row rdd.Pair[string, rdd.Joined[string, int64]]) rdd.Pair[string, int64] {
+	pages := rdd.TextFile(d, args[0]).Process(parsePage)
+	visits := rdd.TextFile(d, args[1]).Process(parseVisit)
+	amounts := rdd.Join(pages, visits).Map(func(row rdd.Pair[string, rdd.Joined[string, int64]]) rdd.Pair[string, int64] {
 		return mapreduce.NewPair(row.Value.Left, row.Value.Right)
 	})
 	totals := rdd.ReduceByKey(amounts, func(a, b int64) int64 { return a + b })

@@ -35,7 +35,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 	}
 	for range rounds {
 		// For each centre in turn: the sum of its points, then their number.
-		sums, err := rdd.Aggregate(points, make([]float64, k*(dims+1)), mapreduce.Bind(centres, addToNearest), vector.Add)
+		sums, err := points.Aggregate(make([]float64, k*(dims+1)), mapreduce.Bind(centres, addToNearest), vector.Add)
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 			}
 		}
 	}
-	_, err = rdd.Map(rdd.Parallelize(d, centres, 1), vector.String).Save(mapreduce.Dest{Path: args[1]}, format.Lines)
+	_, err = rdd.Parallelize(d, centres, 1).Map(vector.String).Save(mapreduce.Dest{Path: args[1]}, format.Lines)
 	return err
 }
 

@@ -23,11 +23,11 @@ func Run(d *mapreduce.Driver, args []string) error {
 	if err != nil {
 		return err
 	}
-	examples = rdd.Process(examples, checkLabel).Cache()
+	examples = examples.Process(checkLabel).Cache()
 	weights := make([]float64, length)
 	for range rounds {
 		// The gradient, then the number of examples.
-		sums, err := rdd.Aggregate(examples, make([]float64, length+1), mapreduce.Bind(weights, addGradient), vector.Add)
+		sums, err := examples.Aggregate(make([]float64, length+1), mapreduce.Bind(weights, addGradient), vector.Add)
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 	ranks := rdd.MapValues(links, func([]int) float64 { return 1 })
 	for range rounds {
 		// Ranks keep the partitioning of links, so each round shuffles only the shares.
-		shares := rdd.FlatMap(rdd.Values(rdd.Join(links, ranks)), share)
+		shares := rdd.Values(rdd.Join(links, ranks)).FlatMap(share)
 		sums := rdd.ReduceByKey(shares, func(a, b float64) float64 { return a + b }, partitions)
 		ranks = rdd.MapValues(sums, func(sum float64) float64 { return 1 - damping + damping*sum })
 	}

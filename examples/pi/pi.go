@@ -20,7 +20,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 	if tasks < 1 || darts < 1 {
 		return mapreduce.Usage("TASKS DARTS, both positive numbers")
 	}
-	hits := rdd.Map(rdd.Range(d, 0, int64(tasks), 1, tasks), mapreduce.Bind(darts, throw))
+	hits := rdd.Range(d, 0, int64(tasks), 1, tasks).Map(mapreduce.Bind(darts, throw))
 	total, err := hits.Fold(0, func(a, b int) int { return a + b })
 	if err == nil {
 		fmt.Println(4 * float64(total) / float64(tasks) / float64(darts))

@@ -31,7 +31,7 @@ func Run[I, S, M any](states rdd.RDD[rdd.Pair[I, S]], edges rdd.RDD[rdd.Pair[I, 
 	}).Cache()
 	partitions, err := graph.Partitions()
 	for round, active := 1, int64(1); err == nil && active > 0 && partitions > 0; round++ {
-		messages := rdd.ReduceByKey(rdd.FlatMap(rdd.Values(graph), mapreduce.Bind(p, send[I, S, M])), p.Merge, partitions)
+		messages := rdd.ReduceByKey(rdd.Values(graph).FlatMap(mapreduce.Bind(p, send[I, S, M])), p.Merge, partitions)
 		next := rdd.MapValues(rdd.LeftOuterJoin(graph, messages), mapreduce.Bind(p, receive[I, S, M]))
 		if checkpoints != "" && round%20 == 0 {
 			if next, err = next.Checkpoint(checkpoints); err != nil {

@@ -13,7 +13,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 	if len(args) != 2 {
 		return mapreduce.Usage("IN OUT")
 	}
-	ones := rdd.FlatMap(rdd.TextFile(d, args[0]), func(line string, emit func(rdd.Pair[string, int64])) {
+	ones := rdd.TextFile(d, args[0]).FlatMap(func(line string, emit func(rdd.Pair[string, int64])) {
 		for word := range text.Fields(line) {
 			emit(mapreduce.NewPair(word, int64(1)))
 		}

@@ -100,7 +100,7 @@ func TestRDDSurvives(t *testing.T) {
 			t.Parallel()
 			c, g, notes := clustertest.Start(t, nil), gate(t.TempDir()), t.TempDir()
 			d := open(t, c.Conf, settings{conf.LocalityWait.Key: "1m", conf.Speculate.Key: "false"})
-			pairs := rdd.Map(rdd.Parallelize(d, upTo(records), 6), mr.Setup(notes, noted)).Cache()
+			pairs := rdd.Parallelize(d, upTo(records), 6).Map(mr.Setup(notes, noted)).Cache()
 			must(pairs.Count())
 			first := must(os.ReadDir(notes))
 
@@ -110,7 +110,7 @@ func TestRDDSurvives(t *testing.T) {
 
 			out := filepath.Join(t.TempDir(), "out")
 			wait := background(func() error {
-				_, err := rdd.Map(sums, mr.Setup(g, held)).Save(mr.Dest{Path: out}, format.TSV)
+				_, err := sums.Map(mr.Setup(g, held)).Save(mr.Dest{Path: out}, format.TSV)
 				return err
 			})
 			faults[name](t, c, g.await(t, 6))
@@ -202,7 +202,7 @@ func TestEviction(t *testing.T) {
 	t.Parallel()
 	c, notes := clustertest.Start(t, settings{conf.TrackerMemory.Key: "256m", conf.ExecutorMemory.Key: "256m", conf.Speculate.Key: "false"}), t.TempDir()
 	first, second := open(t, c.Conf, nil), open(t, c.Conf, nil)
-	sums := rdd.ReduceByKey(rdd.Map(rdd.Parallelize(first, upTo(records), 6), mr.Setup(notes, noted)), add, 6)
+	sums := rdd.ReduceByKey(rdd.Parallelize(first, upTo(records), 6).Map(mr.Setup(notes, noted)), add, 6)
 	before := must(rdd.CollectMap(sums))
 	if n := must(rdd.Parallelize(second, upTo(60), 60).Count()); n != 60 {
 		t.Errorf("the second program counted %d", n)

@@ -16,10 +16,10 @@ import (
 func TestRepartitioningAfterAShuffleSurvivesALostExecutor(t *testing.T) {
 	t.Parallel()
 	c, g := clustertest.Start(t, nil), gate(t.TempDir())
-	pairs := rdd.Map(rdd.Parallelize(open(t, c.Conf, nil), upTo(records), 6), func(n int) mr.Pair[int, int] { return mr.NewPair(n, n) })
+	pairs := rdd.Parallelize(open(t, c.Conf, nil), upTo(records), 6).Map(func(n int) mr.Pair[int, int] { return mr.NewPair(n, n) })
 	var got []int
 	wait := background(func() (err error) {
-		got, err = rdd.Keys(rdd.Map(rdd.PartitionBy(pairs, 6).Repartition(reducers), mr.Setup(g, held))).Collect()
+		got, err = rdd.Keys(rdd.PartitionBy(pairs, 6).Repartition(reducers).Map(mr.Setup(g, held))).Collect()
 		return err
 	})
 	faults["executor"](t, c, g.await(t, 6))
@@ -34,7 +34,7 @@ func TestTasksShareAProcessAndGetExactValues(t *testing.T) {
 	t.Parallel()
 	c := clustertest.Start(t, nil)
 	d := open(t, c.Conf, settings{conf.Speculate.Key: "false"})
-	seen := rdd.Map(rdd.Parallelize(d, upTo(60), 60), mr.Bind(int64(math.MaxInt64-1), func(n int64) func(int) mr.Pair[int, int64] {
+	seen := rdd.Parallelize(d, upTo(60), 60).Map(mr.Bind(int64(math.MaxInt64-1), func(n int64) func(int) mr.Pair[int, int64] {
 		return func(int) mr.Pair[int, int64] { return mr.NewPair(os.Getpid(), n) }
 	}))
 	byProcess := must(rdd.CollectMap(seen))

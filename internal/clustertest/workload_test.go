@@ -102,8 +102,8 @@ var (
 		return mr.NewJob(format.Text("/in"), pad, unpad).Reducers(2).Save(d, mr.Dest{Path: out}, format.TSV)
 	}}
 	rddLoad = workload{name: "rdd", sums: true, run: func(d *mr.Driver, out string) (mr.Counters, error) {
-		pairs := rdd.Map(rdd.TextFile(d, "/in"), parsePair).Cache()
-		if n, err := rdd.Distinct(rdd.Map(pairs, first), 5).Count(); err != nil || n != keys {
+		pairs := rdd.TextFile(d, "/in").Map(parsePair).Cache()
+		if n, err := rdd.Distinct(pairs.Map(first), 5).Count(); err != nil || n != keys {
 			return nil, errors.Join(err, fmt.Errorf("counted %d keys", n))
 		}
 		return rdd.SortByKey(rdd.ReduceByKey(pairs.Repartition(7), add, 5), 3).Save(mr.Dest{Path: out}, format.TSV)

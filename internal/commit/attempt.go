@@ -66,7 +66,7 @@ func (a *Attempt) Create(name string) (io.WriteCloser, error) {
 	}
 	a.mu.Lock()
 	a.created++
-	f := &attemptFile{File: File{Name: name, Temp: fmt.Sprintf("%s.%d", a.id, a.created)}}
+	f := &attemptFile{Name: name, Temp: fmt.Sprintf("%s.%d", a.id, a.created)}
 	a.mu.Unlock()
 
 	// Nothing here makes a directory, so a straggler cannot bring a workspace back.

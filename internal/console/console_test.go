@@ -14,7 +14,7 @@ func runJob(c *Console, id int, name string, takes time.Duration) {
 	info := plan.AttemptInfo{Stage: plan.StageID(id), Size: 100}
 	c.Observe(plan.Event{StageStarted: &plan.StageStarted{Stage: info.Stage, Name: name, Tasks: 2, Done: 1}})
 	c.Observe(plan.Event{AttemptStarted: &plan.AttemptStarted{AttemptInfo: info}})
-	c.Observe(plan.Event{AttemptProgress: &plan.AttemptProgress{Stage: info.Stage, Progress: plan.Progress{Bytes: 50}}})
+	c.Observe(plan.Event{AttemptProgress: &plan.AttemptProgress{Stage: info.Stage, Bytes: 50}})
 	time.Sleep(takes)
 	c.Observe(plan.Event{AttemptEnded: &plan.AttemptEnded{AttemptInfo: info, State: plan.Succeeded}})
 	c.Observe(plan.Event{StageEnded: &plan.StageEnded{Stage: info.Stage}})

@@ -99,10 +99,10 @@ func TestMistakenAddresses(t *testing.T) {
 func TestWorkersFile(t *testing.T) {
 	for text, want := range map[string]string{
 		"\ufeff# rack 1\r\nA.example \r\n\r\n::1 # this one\r\na.example": "a.example ::1",
-		"\xff\xfea\x00\r\x00b\x00":                                        "a b",
-		"a\n-oProxyCommand=x\n":                                           "workers:2:",
-		"me@a":                                                            "without user or port",
-		"# nothing\n":                                                     "lists no host",
+		"\xff\xfea\x00\r\x00b\x00": "a b",
+		"a\n-oProxyCommand=x\n":    "workers:2:",
+		"me@a":                     "without user or port",
+		"# nothing\n":              "lists no host",
 	} {
 		hosts, err := parseWorkers("workers", []byte(text))
 		if strings.Join(hosts, " ") != want && (err == nil || !strings.Contains(err.Error(), want)) {

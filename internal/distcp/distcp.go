@@ -133,7 +133,7 @@ func copyFile(t *mapreduce.Task, o options, f file) error {
 		}
 	}
 	// An earlier attempt may have copied the file. Its block size is kept so that checksums compare.
-	how := dfs.WholeOptions{Replace: true, CreateOptions: dfs.CreateOptions{Durable: true, BlockSize: f.source.BlockSize}}
+	how := dfs.WholeOptions{Replace: true, Durable: true, BlockSize: f.source.BlockSize}
 	if o.preserve {
 		how.Like, how.Replication = &f.source, f.source.Replication
 	}

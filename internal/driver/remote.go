@@ -124,9 +124,9 @@ func (r *remote) connect(ctx context.Context) (*connection, *protocol.Welcome, e
 	}
 	outbox := mailbox.New[request]()
 	r.mu.Lock()
-	outbox.Put(request{Request: protocol.Request{Attach: &protocol.Attach{Program: *r.program, Policy: r.policy, Replay: r.ledger.Replay(), Deployed: r.deployed}}})
+	outbox.Put(request{Attach: &protocol.Attach{Program: *r.program, Policy: r.policy, Replay: r.ledger.Replay(), Deployed: r.deployed}})
 	if r.outbox = outbox; r.end != nil {
-		outbox.Put(request{Request: protocol.Request{End: r.end}})
+		outbox.Put(request{End: r.end})
 	}
 	r.mu.Unlock()
 	go func() {
@@ -257,7 +257,7 @@ func (r *remote) release(release plan.Release) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ledger.Release(release)
-	r.send(request{Request: protocol.Request{Release: &release}})
+	r.send(request{Release: &release})
 }
 
 func (r *remote) cancel(id plan.JobID) {
@@ -268,7 +268,7 @@ func (r *remote) cancel(id plan.JobID) {
 		return
 	}
 	r.cancelled[id] = true
-	r.send(request{Request: protocol.Request{Cancel: id}})
+	r.send(request{Cancel: id})
 	time.AfterFunc(2*scheduler.StopWait, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -316,7 +316,7 @@ func (r *remote) close(end plan.ProgramEnded) error {
 	end.Error = r.masker.Replace(end.Error)
 	r.mu.Lock()
 	r.end = &end
-	r.send(request{Request: protocol.Request{End: &end}})
+	r.send(request{End: &end})
 	r.mu.Unlock()
 	defer time.AfterFunc(patience, r.hangUp).Stop()
 	<-r.stopped

@@ -117,7 +117,7 @@ func TestUnsplittableInput(t *testing.T) {
 func TestDatasetThatShouldBeCached(t *testing.T) {
 	iterate := func(cache bool) func(*mapreduce.Driver) error {
 		return func(d *mapreduce.Driver) (err error) {
-			parsed := rdd.Map(rdd.Range(d, 0, 4, 1, 4), func(n int64) int64 { time.Sleep(40 * time.Millisecond); return n })
+			parsed := rdd.Range(d, 0, 4, 1, 4).Map(func(n int64) int64 { time.Sleep(40 * time.Millisecond); return n })
 			if cache {
 				parsed = parsed.Cache()
 			}
@@ -133,7 +133,7 @@ func TestDatasetThatShouldBeCached(t *testing.T) {
 
 func TestCacheThatDoesNotFit(t *testing.T) {
 	r := runProgram(t, func(d *mapreduce.Driver) error {
-		return count(rdd.Map(rdd.Range(d, 0, 8000, 1, 4), func(int64) string { return strings.Repeat("x", 1000) }).Persist(rdd.Memory))
+		return count(rdd.Range(d, 0, 8000, 1, 4).Map(func(int64) string { return strings.Repeat("x", 1000) }).Persist(rdd.Memory))
 	}, "-D", "millrace.executor.memory=4m")
 	wantFinding(t, r, "cache-full", "did not fit")
 }

@@ -29,7 +29,7 @@ func (s *shell) put(args []string) error {
 	if err != nil {
 		return err
 	}
-	target, err := dst.targetOf(s, item{Info: dfs.Info{Name: "-"}})
+	target, err := dst.targetOf(s, item{Name: "-"})
 	if err := cmp.Or(err, dst.check(s, 1), s.checkTarget(target)); err != nil {
 		return err
 	}

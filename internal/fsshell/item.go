@@ -87,7 +87,7 @@ func (s *shell) resolve(c *conf.Conf, arg string) (item, error) {
 			shown = scheme + "://" + name
 		}
 	}
-	return item{Info: dfs.Info{Name: name}, fsys: fsys, shown: shown}, err
+	return item{Name: name, fsys: fsys, shown: shown}, err
 }
 
 // look fills in whether an item exists, and what it is.

@@ -19,7 +19,7 @@ func (s *shell) mkdir(args []string) error {
 		case it.exists && !s.has("p"):
 			return it.refuse(syscall.EEXIST)
 		case !s.has("p"):
-			parent := item{Info: dfs.Info{Name: path.Dir(it.Name)}, fsys: it.fsys}
+			parent := item{Name: path.Dir(it.Name), fsys: it.fsys}
 			if parent, err := s.look(parent); err != nil {
 				return err
 			} else if !parent.exists {

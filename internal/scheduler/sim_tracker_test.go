@@ -92,7 +92,7 @@ func (t *simTracker) connect() {
 	t.logf("%s joins with %v", info.Address, info.Holdings)
 	delete(t.trackerLinks, info.Address)
 	t.schedule(func(s *scheduler.Scheduler) { s.Leave(info.Address, "replaced") })
-	t.link = &trackerWire{wire: wire{world: t.world}}
+	t.link = &trackerWire{world: t.world}
 	t.trackerLinks[info.Address] = t.link
 	t.schedule(func(s *scheduler.Scheduler) { s.Join(info) })
 }

@@ -80,7 +80,7 @@ func (s *Scheduler) Join(info TrackerInfo) {
 func (s *Scheduler) tracker(address string) *tracker {
 	t := s.trackers[address]
 	if t == nil {
-		t = &tracker{TrackerInfo: TrackerInfo{Address: address}, deadline: s.now.Add(rejoinWait)}
+		t = &tracker{Address: address, deadline: s.now.Add(rejoinWait)}
 		s.trackers[address] = t
 		s.expected = append(s.expected, t)
 	}

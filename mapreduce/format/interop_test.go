@@ -95,7 +95,7 @@ func TestHadoopAndSparkReadOursAndWeReadTheirs(t *testing.T) {
 	var want []extended
 	for i := range 3000 {
 		day := time.Date(1960+i%100, 3, 4, 0, 0, 0, 0, time.UTC)
-		r := Nested{Flat: Flat{N: int64(i + 1), Text: fmt.Sprintf("é, \"%x\"\n.", random.Uint64()), At: day.Add(time.Hour + 5*time.Millisecond)}, OK: i%3 == 0, Small: int8(i), Raw: []byte{byte(i)}}
+		r := Nested{N: int64(i + 1), Text: fmt.Sprintf("é, \"%x\"\n.", random.Uint64()), At: day.Add(time.Hour + 5*time.Millisecond), OK: i%3 == 0, Small: int8(i), Raw: []byte{byte(i)}}
 		if i%2 == 0 {
 			r.Part, r.Tags, r.Grid, r.Counts, r.Inner = new(random.Float64()), []string{"a", ""}, [][]int32{{1, 2}, nil, {3}}, map[string]int64{"k": r.N}, &struct{ A, B int32 }{1, 2}
 		}

@@ -12,7 +12,7 @@ import (
 
 func TestPaths(t *testing.T) {
 	files := map[string]string{}
-	for _, name := range strings.Fields(`flat/a flat/b flat/_SUCCESS flat/.a.crc flat/c._COPYING_ flat/_logs/x
+	for name := range strings.FieldsSeq(`flat/a flat/b flat/_SUCCESS flat/.a.crc flat/c._COPYING_ flat/_logs/x
 		tree/dt=1/h=2/p tree/dt=2/q tree/_k=3/r tree/top nested/sub/n run[1]/z .dot/in/d`) {
 		files[name] = name[strings.LastIndex(name, "/")+1:]
 	}

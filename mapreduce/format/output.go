@@ -40,7 +40,7 @@ func newTextEncoder[T any](w io.Writer, separator, delimiter string, byField boo
 			return e
 		}
 	}
-	e := &textEncoder[T]{outBuffer: outBuffer{w: w}}
+	e := &textEncoder[T]{w: w}
 	e.columns = fields.Columns(reflect.ValueOf(&e.record).Elem(), byField)
 	e.separator, e.delimiter = separator, delimiter
 	return e

@@ -83,8 +83,8 @@ func (p *planner) addFile(f inputFile, full int64, traits Traits) {
 		work = max(work, min(openWork, full))
 		p.work += work
 		p.pieces = append(p.pieces, piece{
-			FileRange: mapreduce.FileRange{Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime},
-			hosts:     hostsOf(f.Blocks, start, start+length), work: work, full: full, divisible: divisible,
+			Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime,
+			hosts: hostsOf(f.Blocks, start, start+length), work: work, full: full, divisible: divisible,
 		})
 		if start += length; start == f.Size {
 			return

@@ -18,7 +18,7 @@ type sale struct {
 
 // revenue writes "product TAB total cents".
 func revenue(sales rdd.RDD[sale], out string) error {
-	cents := rdd.Map(sales, func(s sale) rdd.Pair[string, int64] { return mapreduce.NewPair(s.Product, s.Quantity*s.Cents) })
+	cents := sales.Map(func(s sale) rdd.Pair[string, int64] { return mapreduce.NewPair(s.Product, s.Quantity*s.Cents) })
 	return save(rdd.ReduceByKey(cents, add), out)
 }
 

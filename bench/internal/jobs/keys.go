@@ -15,7 +15,7 @@ func distinct(d *mapreduce.Driver, in, out string) error {
 
 // countLines writes "line TAB count".
 func countLines(d *mapreduce.Driver, in, out string) error {
-	ones := rdd.Map(rdd.TextFile(d, in), func(line string) rdd.Pair[string, int64] { return mapreduce.NewPair(line, int64(1)) })
+	ones := rdd.TextFile(d, in).Map(func(line string) rdd.Pair[string, int64] { return mapreduce.NewPair(line, int64(1)) })
 	return save(rdd.ReduceByKey(ones, add), out)
 }
 
@@ -26,7 +26,7 @@ type depotDay struct {
 
 // dailyWeights reads "depot TAB day TAB grams", and writes the total for each depot and day.
 func dailyWeights(d *mapreduce.Driver, in, out string) error {
-	weights := rdd.Process(rdd.TextFile(d, in), func(_ *rdd.Task, line string, emit func(rdd.Pair[depotDay, int64])) error {
+	weights := rdd.TextFile(d, in).Process(func(_ *rdd.Task, line string, emit func(rdd.Pair[depotDay, int64])) error {
 		depot, line, _ := strings.Cut(line, "\t")
 		day, line, err1 := cutNumber(line)
 		grams, _, err2 := cutNumber(line)

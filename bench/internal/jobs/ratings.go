@@ -14,7 +14,7 @@ const topCount = 3
 type rating struct{ User, Item, Score int }
 
 func readRatings(d *mapreduce.Driver, in string) rdd.RDD[rating] {
-	return rdd.Process(rdd.TextFile(d, in), func(_ *rdd.Task, line string, emit func(rating)) error {
+	return rdd.TextFile(d, in).Process(func(_ *rdd.Task, line string, emit func(rating)) error {
 		user, line, err1 := cutNumber(line)
 		item, line, err2 := cutNumber(line)
 		score, _, err3 := cutNumber(line)
@@ -28,7 +28,7 @@ func readRatings(d *mapreduce.Driver, in string) rdd.RDD[rating] {
 
 // medianScores writes "user TAB ratings TAB median score", taking the upper of two middle scores.
 func medianScores(d *mapreduce.Driver, in, out string) error {
-	scores := rdd.Map(readRatings(d, in), func(r rating) rdd.Pair[int, int] { return mapreduce.NewPair(r.User, r.Score) })
+	scores := readRatings(d, in).Map(func(r rating) rdd.Pair[int, int] { return mapreduce.NewPair(r.User, r.Score) })
 	return save(rdd.MapValues(rdd.GroupByKey(scores), func(scores rdd.Group[int]) rdd.Pair[int, int] {
 		sorted := scores.Slice()
 		slices.Sort(sorted)
@@ -45,7 +45,7 @@ func topScores(d *mapreduce.Driver, in, out string) error {
 		}
 		return a
 	})
-	return save(rdd.FlatMap(rdd.Values(best), func(ratings []rating, emit func(rating)) {
+	return save(rdd.Values(best).FlatMap(func(ratings []rating, emit func(rating)) {
 		for _, r := range ratings {
 			emit(r)
 		}

@@ -51,7 +51,7 @@ type JVM struct {
 
 func (p Peers) startJVM(ctx context.Context, mainAndArgs ...string) (_ *JVM, err error) {
 	argv := []string{filepath.Join(p.Home, "jdk17/bin/java"), "-Xmx8g", "-XX:+UseParallelGC", "-Djava.io.tmpdir=" + p.Scratch, "-cp", p.classPath()}
-	for _, opened := range strings.Fields("java.lang java.lang.invoke java.nio java.net java.util java.util.concurrent sun.nio.ch") {
+	for opened := range strings.FieldsSeq("java.lang java.lang.invoke java.nio java.net java.util java.util.concurrent sun.nio.ch") {
 		argv = append(argv, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
 	}
 	j := &JVM{cmd: process.Command(ctx, append(argv, mainAndArgs...)...)}

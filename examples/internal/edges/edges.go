@@ -12,7 +12,7 @@ import (
 
 // Read returns the lines of "source TAB target" at path, as pairs of numbers.
 func Read(d *mapreduce.Driver, path string) rdd.RDD[rdd.Pair[int, int]] {
-	return rdd.Process(rdd.TextFile(d, path), parse)
+	return rdd.TextFile(d, path).Process(parse)
 }
 
 func parse(_ *rdd.Task, line string, emit func(rdd.Pair[int, int])) error {

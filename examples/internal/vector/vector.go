@@ -16,7 +16,7 @@ func Read(d *mapreduce.Driver, path string) (vectors rdd.RDD[[]float64], length 
 	lines := rdd.TextFile(d, path)
 	first, err := lines.First()
 	length = len(strings.Fields(first))
-	return rdd.Process(lines, parser(length)), length, err
+	return lines.Process(parser(length)), length, err
 }
 
 func parser(length int) func(*mapreduce.Task, string, func([]float64)) error {

@@ -83,7 +83,7 @@ func newReader[T any](o Options) (r *reader[T], err error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	r = &reader[T]{options: o, dialect: dialect{backslash: o.Backslash, noQuotes: o.NoQuotes, comment: o.Comment}}
+	r = &reader[T]{options: o, backslash: o.Backslash, noQuotes: o.NoQuotes, comment: o.Comment}
 	r.charmap, _ = o.charmap()
 	if r.fields, err = fields.Of(reflect.ValueOf(&r.record).Elem(), tagKey); err != nil {
 		return nil, fmt.Errorf("cannot read CSV: %w", err)

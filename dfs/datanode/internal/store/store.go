@@ -120,7 +120,7 @@ func (s *Store) lock(id uint64) *replica {
 		s.mu.Lock()
 		r := s.replicas[id]
 		if r == nil {
-			r = &replica{Replica: hdfswire.Replica{ID: id}}
+			r = &replica{ID: id}
 			r.published = r.Replica
 			s.replicas[id] = r
 		}

@@ -27,7 +27,7 @@ func main() {
 		case "slow-host":
 			return rdd.Range(d, 0, 48, 1, 48).Foreach(slowOnOneHost)
 		}
-		_, err := rdd.Process(rdd.TextFile(d, args[1]), parse).Save(mapreduce.Dest{Path: args[2]}, format.TSV)
+		_, err := rdd.TextFile(d, args[1]).Process(parse).Save(mapreduce.Dest{Path: args[2]}, format.TSV)
 		return err
 	})
 }

@@ -78,7 +78,7 @@ func Run(d *mapreduce.Driver, args []string) error {
 	fmt.Fprintln(os.Stderr, word.FindString(args[0]), size(stop), loadTable(), cache.length("a"), time.Since(started), &weights, rounds)
 	dest := mapreduce.Dest{Path: args[1], Check: func(mapreduce.Counters) error { return fmt.Errorf("%v %v", args, rounds) }}
 	job := mapreduce.NewMapJob(mapreduce.Slice(args, 1), mapreduce.Bind(args[0], mapper))
-	rdd.Round(rdd.TextFile(d, args[0]), func(in mapreduce.Input[string]) mapreduce.Results[[]any] {
+	rdd.TextFile(d, args[0]).Round(func(in mapreduce.Input[string]) mapreduce.Results[[]any] {
 		return mapreduce.NewMapJob(in, mapreduce.Bind(args[rounds], mapper))
 	})
 	return retry(func() error {
