@@ -3,6 +3,7 @@ package dfs
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -57,7 +58,7 @@ func (c *datanodeConn) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	// No exchange ends by closing, and the library would redial for ever on a plain EOF.
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, fmt.Errorf("datanode %s: %w", c.RemoteAddr(), err)

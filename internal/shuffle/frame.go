@@ -94,6 +94,7 @@ func newFrameWriter(w io.Writer, offset int64, compress bool) *frameWriter {
 func (w *frameWriter) write(frame []byte) error {
 	length := uint32(len(frame))
 	if w.compress {
+		//nolint:staticcheck // Its successor would be one more module in every job, and s2 is here for Hadoop's snappy.
 		if w.packed = s2.Encode(w.packed[:cap(w.packed)], frame); len(w.packed) < len(frame)/5*4 {
 			frame, length = w.packed, uint32(len(w.packed))|compressedBit
 		}
