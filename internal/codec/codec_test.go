@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"testing/quick"
 	"time"
@@ -324,5 +325,18 @@ func TestErrorsStillMatchTheirSentinels(t *testing.T) {
 		if _, ok := errors.AsType[*os.PathError](got); !ok || got.Error() != err.Error() {
 			t.Errorf("%q became %q", err, got)
 		}
+	}
+}
+
+func TestWhatIsNotEncodedDecodesAsZero(t *testing.T) {
+	type guarded struct {
+		mu sync.Mutex
+		n  int64
+	}
+	c := must(For[[]guarded]())
+	used := bytes.Repeat([]byte{0xFF}, 64)
+	d := Decoder{Data: c.Append(nil, []guarded{{n: 7}}), plain: slab{base: unsafe.Pointer(&used[0]), size: len(used)}}
+	if got := c.Decode(&d); got[0].n != 7 || !got[0].mu.TryLock() {
+		t.Errorf("decoded % x", used[:16])
 	}
 }

@@ -22,7 +22,7 @@ type Decoder struct {
 	typed []slab // one for each type of element with pointers
 }
 
-// A slab is zeroed memory, of which the first used of size units have been given away.
+// A slab is memory, of which the first used of size units have been given away.
 type slab struct {
 	base       unsafe.Pointer
 	used, size int
@@ -73,16 +73,16 @@ func (d *Decoder) count(n uint64, takeSpace bool) int {
 
 func damaged() { fail("encoded record is cut short or damaged") }
 
-// carve returns n zeroed bytes, aligned for any type without pointers.
+// carve returns n bytes of any content, aligned for any type without pointers.
 func (d *Decoder) carve(n int) unsafe.Pointer {
 	s := &d.plain
 	n = (n + 7) &^ 7
 	if s.size-s.used < n {
 		if n > slabBytes/4 {
-			return unsafe.Pointer(unsafe.SliceData(make([]uint64, n/8)))
+			return uncleared(n)
 		}
 		s.used, s.size = 0, max(n, min(2*s.size, slabBytes))
-		s.base = unsafe.Pointer(unsafe.SliceData(make([]uint64, s.size/8)))
+		s.base = uncleared(s.size)
 	}
 	p := unsafe.Add(s.base, s.used)
 	s.used += n
@@ -95,7 +95,9 @@ func (d *Decoder) newSlice(sliceType reflect.Type, elem *layout, n int) sliceHea
 	case n == 0 || elem.size == 0:
 		return sliceHeader{unsafe.Pointer(&nothing), n, n}
 	case elem.flat:
-		return sliceHeader{d.carve(n * int(elem.size)), n, n}
+		p := d.carve(n * int(elem.size))
+		clear(bytesAt(p, n*int(elem.size))) // Decoding leaves out padding and locks.
+		return sliceHeader{p, n, n}
 	}
 	most := slabBytes / 4 / int(elem.size)
 	if n > most/4 {

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"reflect"
+	"strings"
 	"unsafe"
 )
 
@@ -15,6 +16,15 @@ type sliceHeader struct {
 var nothing uint64
 
 func bytesAt(p unsafe.Pointer, n int) []byte { return unsafe.Slice((*byte)(p), n) }
+
+// uncleared allocates n bytes, a positive multiple of 8, for a caller that overwrites them. A Builder is the
+// one way to spare the clearing, which costs a loop over a cached dataset up to a tenth of its time.
+func uncleared(n int) unsafe.Pointer {
+	var b strings.Builder
+	b.Grow(n)
+	b.WriteByte(0) // An empty string need not point to it.
+	return unsafe.Pointer(unsafe.StringData(b.String()))
+}
 
 // alias views b, which must never change, as a string.
 func alias(b []byte) string {
