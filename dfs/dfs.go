@@ -73,6 +73,8 @@ type Info struct {
 	// Link is set if Name itself is a symbolic link. Only listings set it.
 	Link                bool
 	ModTime, AccessTime time.Time
+	// ETag names an object's content in S3, and is empty elsewhere.
+	ETag string
 	// Owner and Group are names in HDFS, and numbers in the local file system.
 	Owner, Group string
 	// BlockSize and Replication are 0 in stores without blocks.
@@ -86,6 +88,15 @@ type Info struct {
 
 // IsDir reports whether i describes a directory.
 func (i Info) IsDir() bool { return i.Mode.IsDir() }
+
+// SameVersion reports whether two descriptions of one file show no change between them. Times are
+// compared only without ETags: S3 keeps whole seconds, and some servers list another time than they send.
+func (i Info) SameVersion(other Info) bool {
+	if i.ETag != "" && other.ETag != "" {
+		return i.Size == other.Size && i.ETag == other.ETag
+	}
+	return i.Size == other.Size && i.ModTime.Equal(other.ModTime)
+}
 
 // Base returns the last element of the name.
 func (i Info) Base() string { return path.Base(i.Name) }

@@ -57,7 +57,7 @@ func (s *s3FS) fail(op, name string, err error) error {
 func objectInfo(name string, object minio.ObjectInfo) Info {
 	// Listings give milliseconds and headers only seconds, yet the two must agree.
 	modified := time.Unix(object.LastModified.Unix(), 0)
-	return Info{Name: name, Size: object.Size, Mode: 0o666, ModTime: modified, AccessTime: time.Unix(0, 0)}
+	return Info{Name: name, Size: object.Size, Mode: 0o666, ModTime: modified, AccessTime: time.Unix(0, 0), ETag: strings.Trim(object.ETag, `"`)}
 }
 
 func prefixInfo(name string) Info {

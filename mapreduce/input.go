@@ -33,12 +33,13 @@ type Split struct {
 	Size int64
 }
 
-// A FileRange is part of a file, with the size and time that the file had when it was listed.
+// A FileRange is part of a file, with the size, time and ETag that the file had when it was listed.
 type FileRange struct {
 	Path          string
 	Start, Length int64
 	FileSize      int64
 	ModTime       time.Time
+	ETag          string
 }
 
 func (s Split) describe() string {

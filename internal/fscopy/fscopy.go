@@ -153,13 +153,13 @@ func copyFile(ctx context.Context, to dfs.FS, toName string, from dfs.FS, fromNa
 	return r.Info(), w.Close()
 }
 
-// CheckUnchanged fails with [dfs.ErrChanged] if a file no longer has the size and time that it had.
+// CheckUnchanged fails with [dfs.ErrChanged] if a file is no longer as it was.
 func CheckUnchanged(ctx context.Context, fsys dfs.FS, was dfs.Info) error {
 	if !was.Mode.IsRegular() {
 		return nil // A pipe's time changes with every write.
 	}
 	now, err := fsys.Stat(ctx, was.Name)
-	if dfs.IsMissing(err) || err == nil && (now.Size != was.Size || !now.ModTime.Equal(was.ModTime)) {
+	if dfs.IsMissing(err) || err == nil && !now.SameVersion(was) {
 		return &fs.PathError{Op: "copy", Path: dfs.Display(fsys, was.Name), Err: dfs.ErrChanged}
 	}
 	return err

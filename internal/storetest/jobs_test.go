@@ -1,9 +1,13 @@
 package storetest
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +21,7 @@ import (
 	"github.com/millrace-project/millrace/internal/hdfstest"
 	"github.com/millrace-project/millrace/internal/minidfs"
 	"github.com/millrace-project/millrace/mapreduce"
+	"github.com/millrace-project/millrace/mapreduce/format"
 )
 
 func TestMain(m *testing.M) {
@@ -136,4 +141,52 @@ func TestJobsOnCluster(t *testing.T) {
 			t.Errorf("%s is wrong, or its owner %s", name, parts[0].Owner)
 		}
 	}
+}
+
+// replaced overwrites an object between the planning of a job and its tasks.
+type replaced struct {
+	mapreduce.Input[string]
+	uri, text string
+}
+
+func (in replaced) Splits(d *mapreduce.Driver, want int) ([]mapreduce.Split, error) {
+	splits, err := in.Input.Splits(d, want)
+	if err != nil {
+		return nil, err
+	}
+	fsys, name, err := dfs.Resolve(d.Context(), d.Conf(), in.uri)
+	if err == nil {
+		err = fsys.Remove(d.Context(), name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	w, err := fsys.Create(d.Context(), name, dfs.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.WriteString(w, in.text)
+	return splits, errors.Join(err, w.Close())
+}
+
+func TestAnObjectHasChangedIfItsETagHas(t *testing.T) {
+	s3 := S3(t)
+	s3.Write(Tree{"in": "old\n"})
+	s3.S3.Intercept(func(w http.ResponseWriter, r *http.Request, store http.Handler) {
+		reply := httptest.NewRecorder()
+		store.ServeHTTP(reply, r)
+		maps.Copy(w.Header(), reply.Header())
+		w.Header().Set("Last-Modified", "Mon, 01 Jan 2024 00:00:00 GMT") // Not what listings say.
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	})
+	runJob(t, func(d *mapreduce.Driver, _ []string) error {
+		lines, _, err := mapreduce.Copy(format.Text(s3.URI(""))).Collect(d)
+		if !slices.Equal(lines, []string{"old"}) {
+			t.Errorf("read %q with error %v", lines, err)
+		}
+		_, _, err = mapreduce.Copy(replaced{format.Text(s3.URI("")), s3.URI("in"), "new\n"}).Collect(d)
+		Fails(t, err, nil, "changed after the job was planned")
+		return nil
+	}, []*conf.Conf{s3.Conf})
 }

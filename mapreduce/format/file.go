@@ -59,7 +59,7 @@ func open(ctx context.Context, c *conf.Conf, r mapreduce.FileRange, traits Trait
 	} else if err != nil {
 		return nil, err
 	}
-	if err := f.checkUnchanged(f.stored.Info(), r.ModTime); err != nil {
+	if err := f.checkUnchanged(f.stored.Info(), dfs.Info{Size: r.FileSize, ModTime: r.ModTime, ETag: r.ETag}); err != nil {
 		f.close()
 		return nil, err
 	}
@@ -74,12 +74,12 @@ func (f *File) close() {
 }
 
 // checkUnchanged keeps one result from being made of two versions of a file.
-func (f *File) checkUnchanged(now dfs.Info, modified time.Time) error {
-	if now.Size == f.Size && now.ModTime.Equal(modified) {
+func (f *File) checkUnchanged(now, was dfs.Info) error {
+	if now.SameVersion(was) {
 		return nil
 	}
 	return mapreduce.Permanent(fmt.Errorf("input %s changed after the job was planned: it had %d bytes as of %s, and now has %d as of %s",
-		f.Name, f.Size, modified.Format(time.RFC3339Nano), now.Size, now.ModTime.Format(time.RFC3339Nano)))
+		f.Name, was.Size, was.ModTime.Format(time.RFC3339Nano), now.Size, now.ModTime.Format(time.RFC3339Nano)))
 }
 
 // checkStillUnchanged catches a write during the read. Only local files are written in place.
@@ -92,7 +92,7 @@ func (f *File) checkStillUnchanged() error {
 	if err != nil {
 		return err
 	}
-	return f.checkUnchanged(now, opened.ModTime)
+	return f.checkUnchanged(now, opened)
 }
 
 // Whole reports whether the range is all of the file.

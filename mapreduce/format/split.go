@@ -83,7 +83,7 @@ func (p *planner) addFile(f inputFile, full int64, traits Traits) {
 		work = max(work, min(openWork, full))
 		p.work += work
 		p.pieces = append(p.pieces, piece{
-			Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime,
+			Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime, ETag: f.ETag,
 			hosts: hostsOf(f.Blocks, start, start+length), work: work, full: full, divisible: divisible,
 		})
 		if start += length; start == f.Size {
