@@ -37,7 +37,7 @@ func (in nLines) Splits(d *mapreduce.Driver, _ int) ([]mapreduce.Split, error) {
 			return nil, err
 		}
 		for i := 1; i < len(starts); i++ {
-			r := mapreduce.FileRange{Path: f.path, Start: starts[i-1], Length: starts[i] - starts[i-1], FileSize: f.Size, ModTime: f.ModTime, ETag: f.ETag}
+			r := f.part(starts[i-1], starts[i]-starts[i-1])
 			splits = append(splits, mapreduce.Split{Files: []mapreduce.FileRange{r}, Size: r.Length})
 		}
 	}
@@ -46,7 +46,7 @@ func (in nLines) Splits(d *mapreduce.Driver, _ int) ([]mapreduce.Split, error) {
 
 // everyNthLine returns where in the file's text every nth line starts, and where the text ends.
 func everyNthLine(ctx context.Context, c *conf.Conf, in inputFile, n int) ([]int64, error) {
-	f, err := open(ctx, c, mapreduce.FileRange{Path: in.path, Length: in.Size, FileSize: in.Size, ModTime: in.ModTime, ETag: in.ETag}, Traits{})
+	f, err := open(ctx, c, in.part(0, in.Size), Traits{})
 	if err != nil {
 		return nil, err
 	}

@@ -83,8 +83,8 @@ func (p *planner) addFile(f inputFile, full int64, traits Traits) {
 		work = max(work, min(openWork, full))
 		p.work += work
 		p.pieces = append(p.pieces, piece{
-			Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime, ETag: f.ETag,
-			hosts: hostsOf(f.Blocks, start, start+length), work: work, full: full, divisible: divisible,
+			FileRange: f.part(start, length),
+			hosts:     hostsOf(f.Blocks, start, start+length), work: work, full: full, divisible: divisible,
 		})
 		if start += length; start == f.Size {
 			return
@@ -185,4 +185,9 @@ func hostsOf(blocks []dfs.Block, start, end int64) []string {
 		held.add(b.Hosts, min(end, b.Offset+b.Length)-max(start, b.Offset))
 	}
 	return held.best()
+}
+
+// part returns a range of the file, pinned to the version that was listed.
+func (f inputFile) part(start, length int64) mapreduce.FileRange {
+	return mapreduce.FileRange{Path: f.path, Start: start, Length: length, FileSize: f.Size, ModTime: f.ModTime, ETag: f.ETag}
 }
